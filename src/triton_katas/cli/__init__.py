@@ -1,0 +1,51 @@
+"""The `katas` command. Each command is a module here that parses, calls and prints."""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from triton_katas.errors import KatasError
+from triton_katas.terminal import printable
+
+# Command: its line in `katas --help`. Only the chosen command's module is imported.
+COMMANDS = {
+    "list": "list the problems",
+    "start": "write a problem's starter to <slug>.py",
+    "hint": "print a problem's hints",
+    "check": "judge a solution, and name its bug",
+    "solution": "print a problem's solution",
+    "run": "run a problem's solution, or any Triton script, with or without a GPU",
+    "trace": "draw which program of a kernel touches which element",
+    "bench": "time a kernel against PyTorch on a GPU",
+    "record": "check and time solutions on a GPU, and store the results",
+    "build": "build the site",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(prog="katas", description="Verified Triton problems.")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"katas {name}: {summary}.")
+        if words[:1] == [name]:
+            module = importlib.import_module(f"{__name__}.{name}")
+            module.add_arguments(command)
+            command.set_defaults(execute=module.execute)
+    arguments = parser.parse_args(words)
+    try:
+        status: int = arguments.execute(arguments)
+        sys.stdout.flush()
+    except KatasError as error:
+        print(f"katas: {printable(str(error))}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("\nkatas: interrupted", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # the reader left, as `head` does; Python would complain again at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return status

@@ -1,0 +1,1 @@
+"""Cases, references and benchmarks that several specs share. Fingerprints follow them."""

@@ -1,0 +1,37 @@
+"""The vocabulary of `snippets/<slug>/spec.py`. It needs NumPy and nothing else.
+
+A spec file defines three names: `SPEC`, a `Spec`; `MISTAKES`, a list of `Mistake`; and `BENCH`,
+a `Bench`. It imports torch only inside the functions that need it.
+"""
+
+from triton_katas.spec.bench import Bench, Peer, Workload
+from triton_katas.spec.inputs import FLOATS, Big, Tensor, ends, integers, normal, planted, uniform
+from triton_katas.spec.loading import Loaded, load
+from triton_katas.spec.mistakes import Mistake
+from triton_katas.spec.model import Bare, Case, Rules, Spec
+from triton_katas.spec.tolerances import Array, Expect, sum_slack, unit_roundoff
+
+__all__ = [
+    "FLOATS",
+    "Array",
+    "Bare",
+    "Bench",
+    "Big",
+    "Case",
+    "Expect",
+    "Loaded",
+    "Mistake",
+    "Peer",
+    "Rules",
+    "Spec",
+    "Tensor",
+    "Workload",
+    "ends",
+    "integers",
+    "load",
+    "normal",
+    "planted",
+    "sum_slack",
+    "uniform",
+    "unit_roundoff",
+]

@@ -1,0 +1,40 @@
+"""Known mistakes: named edits of a solution."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from triton_katas.errors import KatasError
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """A realistic way to get a problem wrong.
+
+    Attributes:
+        name: A short title.
+        edits: Each piece of the solution to replace, and its replacement.
+        code: The code of the finding that the grader must reject it with.
+        why: What goes wrong and how to avoid it, in Markdown, for the page.
+        says: Words that the finding's message must hold.
+    """
+
+    name: str
+    edits: Mapping[str, str]
+    code: str
+    why: str
+    says: str = ""
+
+    def apply(self, solution: str) -> str:
+        """Return the solution with this mistake made.
+
+        Raises:
+            KatasError: An edit does not match exactly once.
+        """
+        for old, new in self.edits.items():
+            if (count := solution.count(old)) != 1:
+                raise KatasError(
+                    f"the mistake {self.name!r} must match the solution once, "
+                    f"but {old!r} occurs {count} times"
+                )
+            solution = solution.replace(old, new)
+        return solution

@@ -1,0 +1,110 @@
+"""What a problem asks: its cases, its reference and its rules."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from triton_katas.spec.inputs import Tensor
+from triton_katas.spec.tolerances import Expect
+
+Expected = Expect | tuple[Expect, ...] | dict[str, Expect]
+"""One output; several; or, by argument name, updated inputs or gradients."""
+
+
+@dataclass(frozen=True)
+class Case:
+    """One call of the launcher.
+
+    Attributes:
+        name: What a finding calls it, such as `M=37, N=70, K=45, float16`.
+        args: The launcher's arguments by name, in its order. A `Tensor` is made real; the
+            value of an argument named `device` is replaced by the device in use.
+        raises: The call must raise an error whose message matches this regular expression.
+        grad: The incoming gradient, or one an output. Makes this a backward case: the gradients
+            of the arguments with `requires_grad` are compared with `Spec.gradients`.
+        launches: Names of the kernels that this call must launch, which proves a path taken.
+        gpu_only: Too large or too slow for the interpreter, or meaningless there.
+        advisory: Goes beyond the problem's statement. Our solution must pass it; a learner's
+            file that fails it gets a warning.
+        slices: For cases too large to compare whole. Takes the arguments, with each tensor as
+            a `Big`, and yields `(index, expected)` for parts of the outputs, the last included.
+        call: Calls the launcher in another way, such as inside a CUDA graph. Takes the launcher
+            and the real arguments by name, and returns the outputs.
+        verify: Replaces the reference where there is no single right answer. Takes a function
+            that calls the launcher (keywords override arguments; outputs come back as NumPy
+            arrays), then the arguments as the reference does. Returns what is wrong, or `None`.
+    """
+
+    name: str
+    args: Mapping[str, Any]
+    raises: str | None = None
+    grad: Tensor | tuple[Tensor, ...] | None = None
+    launches: tuple[str, ...] = ()
+    gpu_only: bool = False
+    advisory: bool = False
+    slices: Callable[..., Iterable[tuple[Any, Expected]]] | None = None
+    call: Callable[..., Any] | None = None
+    verify: Callable[..., str | None] | None = None
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The problem's constraints, as far as they can be observed.
+
+    Attributes:
+        grid_rank: How many axes the main kernel's grid has.
+        programs: Takes a case's arguments and returns how many programs that kernel must run.
+        dot: Whether `tl.dot` must or must not be used.
+        max_launches: How many launches one forward call may make; 1 for a fused kernel.
+        strides: Whether a kernel with its own signature must take and use strides.
+    """
+
+    grid_rank: int | None = None
+    programs: Callable[..., int] | None = None
+    dot: Literal["required", "banned"] | None = None
+    max_launches: int | None = None
+    strides: bool = False
+
+
+@dataclass(frozen=True)
+class Bare:
+    """How to judge a file that has only the kernel, with any signature, and `run()`.
+
+    Attributes:
+        inputs: The reference's tensor arguments, each with the names of its axes' sizes. A
+            reference with no tensor arguments is given the sizes themselves.
+        output: The names of the output's axes' sizes.
+        sizes: Arguments for `run()`, smallest first.
+    """
+
+    inputs: Mapping[str, tuple[str, ...]]
+    output: tuple[str, ...]
+    sizes: Sequence[Mapping[str, int]]
+
+
+@dataclass(frozen=True)
+class Spec:
+    """How a problem is judged.
+
+    Attributes:
+        reference: Takes a case's arguments by name, tensors as float64 or int64 arrays, and
+            returns what the launcher should.
+        tolerance: Why the reference allows the error it does, in Markdown, for the page.
+        cases: Smallest first, since a finding names the first case that fails.
+        trace: A small ragged call, for the page's picture.
+        trace_constants: Values that replace the kernel's `tl.constexpr` block sizes in the
+            picture, so that several programs fit in it.
+        gradients: Takes the incoming gradient (a tuple for several outputs), then the arguments
+            by name, and returns the gradients by argument name.
+        mutates: Arguments that the launcher updates in place.
+    """
+
+    reference: Callable[..., Expected]
+    tolerance: str
+    cases: Sequence[Case]
+    trace: Case
+    trace_constants: Mapping[str, int] = field(default_factory=dict)
+    rules: Rules = Rules()
+    gradients: Callable[..., dict[str, Expect]] | None = None
+    mutates: tuple[str, ...] = ()
+    bare: Bare | None = None
