@@ -1,0 +1,50 @@
+"""Finds out whether there is a GPU, and describes where code ran."""
+
+import datetime
+import functools
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from triton_katas.runner.jobs import run_job
+
+INTERPRETER = "CPU interpreter"
+
+_DRIVER_FILES = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd", "/dev/nvmap")  # NVIDIA, WSL, AMD, Jetson
+
+
+@dataclass(frozen=True)
+class Environment:
+    """Where and when something ran.
+
+    Attributes:
+        ran_on: The GPU's name, or `CPU interpreter`.
+        date: In ISO format and UTC.
+    """
+
+    ran_on: str
+    torch: str
+    triton: str
+    date: str
+
+
+def gpu_available() -> bool:
+    """Return whether kernels would run on a GPU. `TRITON_INTERPRET=1` turns it off."""
+    if os.environ.get("TRITON_INTERPRET", "").lower() in ("1", "true", "on", "yes", "y"):
+        return False
+    return any(Path(name).exists() for name in _DRIVER_FILES) and _probe()
+
+
+def describe() -> Environment:
+    """Describe this process. Call it in a child, since it imports torch and Triton."""
+    import torch
+    import triton
+
+    ran_on = INTERPRETER if triton.knobs.runtime.interpret else torch.cuda.get_device_name()
+    today = datetime.datetime.now(datetime.UTC).date().isoformat()
+    return Environment(ran_on, str(torch.__version__), triton.__version__, today)
+
+
+@functools.cache
+def _probe() -> bool:
+    return run_job("torch.cuda:is_available", mode="gpu").value is True

@@ -1,0 +1,47 @@
+"""Set-up for all tests. This process never imports Triton: children do, each in its own mode."""
+
+import inspect
+import shutil
+
+import pytest
+from hypothesis import settings
+
+from triton_katas import catalog, runner
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not runner.gpu_available():
+        pytest.skip("needs a CUDA GPU")
+
+
+@pytest.fixture(scope="session")
+def in_child():
+    """Call a top-level function of a test file in a child process, and return its result."""
+
+    def call(function, *args, mode="interpreter", **kwargs):
+        outcome = runner.run_job(
+            f"{inspect.getfile(function)}:{function.__name__}",
+            inspect.signature(function).bind(*args, **kwargs).arguments,
+            mode=mode,
+            limits=runner.Limits(seconds=300),
+        )
+        if outcome.status != "returned":
+            pytest.fail(f"{outcome.detail}\n{outcome.output}", pytrace=False)
+        return outcome.value
+
+    return call
+
+
+@pytest.fixture
+def scratch_problem(tmp_path):
+    """A copy of `matmul`, with no records, that a test may edit."""
+    original = catalog.find("matmul")
+    shutil.copytree(
+        original.folder, tmp_path / "snippets/matmul", ignore=shutil.ignore_patterns("records")
+    )
+    (tmp_path / "docs/problems").mkdir(parents=True)
+    shutil.copy(original.root / "docs/problems/matmul.md", tmp_path / "docs/problems")
+    return catalog.find("matmul", tmp_path)
