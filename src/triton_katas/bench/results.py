@@ -1,0 +1,173 @@
+"""What a benchmark found, as records store it, and the ratios that follow from it."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from triton_katas.bench.statistics import Timing
+from triton_katas.errors import KatasError
+from triton_katas.spec import Bench, Tensor
+
+FORMAT = 1
+COPY = "copy"
+
+Role = Literal["ours", "yours", "peer"]
+Status = Literal["timed", "wrong", "failed", "absent"]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One contestant on one workload.
+
+    Attributes:
+        role: The problem's solution, a learner's file, or a peer.
+        status: `wrong` failed the check of its output, `failed` raised an error, and `absent` is
+            an optional peer that was not installed. Only `timed` has a timing.
+        detail: Why it was not timed.
+        peak_bytes: The most GPU memory that one call held, outputs included and inputs not.
+        error: Its output's relative error against the reference in wider floats.
+    """
+
+    name: str
+    role: Role
+    status: Status
+    detail: str = ""
+    timing: Timing | None = None
+    peak_bytes: int | None = None
+    error: float | None = None
+
+    @property
+    def time_us(self) -> float:
+        """The median time; infinite for a contestant that was not timed."""
+        return self.timing.median_us if self.timing else float("inf")
+
+
+@dataclass(frozen=True)
+class Result:
+    """One workload's race.
+
+    Attributes:
+        moved: The fewest bytes that the work can move.
+        flops: Its matrix arithmetic.
+        ceilings: What the GPU reached in the same run: bytes a second under `copy`, and for
+            matrix work cuBLAS's operations a second under the dtype's name.
+    """
+
+    name: str
+    group: str
+    moved: int
+    flops: int
+    ceilings: Mapping[str, float]
+    entries: Sequence[Entry]
+
+    @property
+    def ours(self) -> Entry:
+        """The problem's solution."""
+        return next(entry for entry in self.entries if entry.role == "ours")
+
+    @property
+    def peers(self) -> list[Entry]:
+        """Every peer, timed or not. The first is eager PyTorch."""
+        return [entry for entry in self.entries if entry.role == "peer"]
+
+    @property
+    def fastest_peer(self) -> Entry | None:
+        """The peer that the headline is measured against, if any was timed."""
+        timed = [peer for peer in self.peers if peer.timing]
+        return min(timed, key=lambda peer: peer.time_us, default=None)
+
+    @property
+    def bound(self) -> str:
+        """The ceiling that limits this work: `copy`, or a dtype."""
+        return max(self.ceilings, key=self._floor_us)
+
+    def ratio(self, entry: Entry | None = None, peer: Entry | None = None) -> float | None:
+        """Return a peer's time over an entry's: by default, the fastest peer's over ours."""
+        entry, peer = entry or self.ours, peer or self.fastest_peer
+        return peer.time_us / entry.time_us if entry.timing and peer and peer.timing else None
+
+    def share(self, entry: Entry | None = None) -> float | None:
+        """Return the share of the ceiling that an entry reached; by default, that ours did."""
+        entry = entry or self.ours
+        return self._floor_us(self.bound) / entry.time_us if entry.timing else None
+
+    def _floor_us(self, ceiling: str) -> float:
+        return (self.moved if ceiling == COPY else self.flops) / self.ceilings[ceiling] * 1e6
+
+
+@dataclass(frozen=True)
+class Report:
+    """A problem's benchmark.
+
+    Attributes:
+        plan: A digest of the workloads and peers that were asked for; see `plan_digest`.
+        results: One a workload. The first is the headline.
+        libraries: The versions of the optional peers' packages.
+    """
+
+    plan: str
+    results: Sequence[Result]
+    libraries: Mapping[str, str] = field(default_factory=dict)
+
+    def to_json(self) -> dict[str, Any]:
+        """Return what a record stores under `bench`."""
+        return {"format": FORMAT, **asdict(self)}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Report":
+        """Read what `to_json` wrote.
+
+        Raises:
+            KatasError: It is in another format, or damaged.
+        """
+        if (found := stored.get("format")) != FORMAT:
+            raise KatasError(f"the timings have format {found!r}; this version reads {FORMAT}")
+        try:
+            results = [_read_result(result) for result in stored["results"]]
+            return cls(stored["plan"], results, stored["libraries"])
+        except (KeyError, TypeError) as error:
+            raise KatasError(f"the timings are damaged ({error!r}); record them again") from None
+
+    def failures(self, *roles: Role) -> list[str]:
+        """Return a line for each workload on which a contestant of these roles was not timed."""
+        return [
+            f"{result.name}: {entry.name} {excuse(entry)}"
+            for result in self.results
+            for entry in result.entries
+            if entry.role in roles and not entry.timing
+        ]
+
+
+def excuse(entry: Entry) -> str:
+    """Return why an entry was not timed, as the rest of a sentence that starts with its name."""
+    what = {"wrong": "gave a wrong result", "failed": "failed", "absent": "was not installed"}
+    return f"{what[entry.status]}: {entry.detail}"
+
+
+def plan_digest(bench: Bench) -> str:
+    """Return a digest that changes when a workload or a peer is added, renamed or resized."""
+    plan = [
+        [
+            [workload.name, workload.group, workload.moved, workload.flops, workload.both_passes],
+            {name: _describe(value) for name, value in workload.args.items()},
+            [[peer.name, peer.compiled] for peer in bench.peers_of(workload)],
+        ]
+        for workload in bench.workloads
+    ]
+    return hashlib.sha256(json.dumps(plan).encode()).hexdigest()[:16]
+
+
+def _describe(value: object) -> object:
+    if isinstance(value, Tensor):
+        return [value.shape, value.dtype, value.layout, value.requires_grad]
+    return value if isinstance(value, int | float | str | None) else type(value).__name__
+
+
+def _read_result(stored: Mapping[str, Any]) -> Result:
+    entries = [
+        Entry(**{**entry, "timing": entry["timing"] and Timing(**entry["timing"])})
+        for entry in stored["entries"]
+    ]
+    return Result(**{**stored, "entries": entries})

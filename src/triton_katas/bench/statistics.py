@@ -1,0 +1,66 @@
+"""The arithmetic of a race: who runs when, how often, and what the samples come to."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+FEWEST_ROUNDS = 9
+MOST_ROUNDS = 200
+
+
+@dataclass(frozen=True)
+class Timing:
+    """One contestant's time for one call, in microseconds.
+
+    Attributes:
+        median_us: The median of the samples, on the GPU's clock.
+        low_us: Their lower quartile.
+        high_us: Their upper quartile.
+        host_us: The median time that the call kept the host busy.
+        samples: How many calls were timed.
+        waits: The call waits for the GPU, so the GPU's time includes some of the host's.
+    """
+
+    median_us: float
+    low_us: float
+    high_us: float
+    host_us: float
+    samples: int
+    waits: bool = False
+
+    @property
+    def spread(self) -> float:
+        """The distance between the quartiles, as a share of the median."""
+        return (self.high_us - self.low_us) / self.median_us
+
+
+def running_order(names: Sequence[str], round_number: int) -> list[str]:
+    """Return who runs when in this round.
+
+    Rotating gives each contestant every position. Reversing every other cycle also changes whom
+    it follows, and so whose heat it inherits.
+    """
+    cycle, first = divmod(round_number, len(names))
+    order = [*names[first:], *names[:first]]
+    return order[::-1] if cycle % 2 else order
+
+
+def rounds_within(seconds: float, round_seconds: float) -> int:
+    """Return how many rounds to run: as many as fit, but enough for a median and quartiles."""
+    return max(FEWEST_ROUNDS, min(MOST_ROUNDS, int(seconds / round_seconds)))
+
+
+def summarise(samples: Sequence[tuple[float, bool]], host_us: float) -> Timing:
+    """Return the timing that these samples come to.
+
+    Each sample is a time, and whether the GPU began it before the host had queued all of it. Such
+    a late sample may include the host's time, and is dropped. If most are late, the call itself
+    waits for the GPU; that is part of its cost, so all are kept.
+    """
+    punctual = [time for time, late in samples if not late]
+    waits = 2 * len(punctual) < len(samples)
+    times = [time for time, _ in samples] if waits else punctual
+    low, median, high = statistics.quantiles(times, n=4, method="inclusive")
+    return Timing(
+        round(median, 2), round(low, 2), round(high, 2), round(host_us, 1), len(times), waits
+    )
