@@ -1,0 +1,1 @@
+"""Judges a solution: cases in, findings out."""
