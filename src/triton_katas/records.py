@@ -1,4 +1,4 @@
-"""GPU records: `snippets/<slug>/records/<gpu>.json`, written by `katas record` and never by hand."""
+"""GPU records: `snippets/<slug>/records/<gpu>.json`, which only `katas record` writes."""
 
 import json
 import math

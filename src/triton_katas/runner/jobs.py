@@ -54,7 +54,7 @@ def run_job(
     arguments: Mapping[str, Any] | None = None,
     *,
     mode: servers.Mode,
-    limits: Limits = Limits(),  # noqa: B008 - frozen
+    limits: Limits = Limits(),
     on_output: Callable[[str], None] | None = None,
     on_event: Callable[[Any], None] | None = None,
     cwd: Path | None = None,

@@ -67,7 +67,7 @@ def _watch(control: Connection, pid: int, request: child.Request, too_big: threa
     """Kill the child when the caller says so or hangs up, or when it outgrows its memory."""
     with contextlib.suppress(psutil.Error, OSError):
         process = psutil.Process(pid)
-        # Resident memory, not address space: CUDA and sparse tensors reserve far more than they use.
+        # Resident memory, not address space: CUDA reserves far more than it uses.
         ceiling = psutil.Process().memory_info().rss + request.memory
         while not control.poll(_POLL_SECONDS):
             if process.memory_info().rss > ceiling:
