@@ -30,9 +30,7 @@ MISTAKES = [
     ),
     Mistake(
         "Assuming that B is row-major",
-        {
-            "offs_k[:, None] * stride_bk + offs_n[None, :] * stride_bn": "offs_k[:, None] * N + offs_n[None, :]"
-        },
+        {"* stride_bk + offs_n[None, :] * stride_bn": "* N + offs_n[None, :]"},
         "wrong-values",
         "It works until someone passes `weight.T`, which is what a linear layer does.",
     ),

@@ -19,6 +19,8 @@ def starter(solution: str) -> str:
         while lines[start - 1].lstrip().startswith("#"):  # its comments would spoil it too
             start -= 1
         lines[start : last.end_lineno] = [" " * first.col_offset + line for line in replacement]
+        if not replacement and lines[start - 1] == lines[start] == "":
+            del lines[start]
     return "\n".join(lines) + "\n"
 
 
