@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from triton_katas.families import matmul
+from triton_katas.families import common, matmul
 from triton_katas.spec import Bench, Mistake, Peer, Rules, Spec
 
 
@@ -19,7 +19,7 @@ SPEC = Spec(
     tolerance=matmul.TOLERANCE,
     cases=[
         *matmul.cases(bias=True),
-        *matmul.refusals(matmul.operands(2, 3, 4, bias=True), "bias"),
+        *common.refusals(matmul.operands(2, 3, 4, bias=True), "bias"),
         *matmul.tiled_limits(bias=True),
     ],
     trace=matmul.case(7, 6, 10, bias=True),

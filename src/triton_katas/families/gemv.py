@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from triton_katas.families import matmul
-from triton_katas.spec import Array, Big, Case, Expect, Peer, Tensor, Workload, ends, normal
+from triton_katas.families import common, matmul
+from triton_katas.spec import Array, Big, Case, Expect, Tensor, Workload, ends, normal
 from triton_katas.spec.inputs import Layout
 
 # (M, K)
@@ -47,7 +47,7 @@ def cases() -> list[Case]:
         case(0, 3, advisory=True),
         case(3, 0, advisory=True),
         case(3, 5, "float16", "far", advisory=True),
-        *matmul.refusals(dict(case(2, 3).args), "x"),
+        *common.refusals(case(2, 3).args, "x"),
         case(1021, 14341, gpu_only=True),
         case(5, 2**17, "bfloat16", gpu_only=True, advisory=True),
         case(2**19 + 77, 4099, "float16", **huge),
@@ -57,7 +57,7 @@ def cases() -> list[Case]:
 
 def workload(M: int, K: int, dtype: str) -> Workload:
     """Return the timed call for one product."""
-    moved = matmul.ITEMSIZE[dtype] * (M * K + K + M)
+    moved = common.ITEMSIZE[dtype] * (M * K + K + M)
     return Workload(f"{M}×{K} {dtype}", case(M, K, dtype).args, moved)
 
 
@@ -70,4 +70,4 @@ def _eager(a: Any, x: Any) -> Any:
     return a @ x
 
 
-PEERS = (Peer("eager", _eager), Peer("torch.compile", _eager, compiled=True))
+PEERS = common.torch_peers(_eager)

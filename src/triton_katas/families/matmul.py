@@ -1,11 +1,11 @@
 """What the matrix products share: reference, cases, benchmark and mistakes."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from triton_katas.families.common import ITEMSIZE, refusals
 from triton_katas.spec import (
     Array,
     Bare,
@@ -28,7 +28,6 @@ TOLERANCE = (
     "needs, in any order. A 16-bit accumulator misses it, and so does TF32."
 )
 TRACE_CONSTANTS = {"BLOCK_M": 4, "BLOCK_N": 4, "BLOCK_K": 4}
-ITEMSIZE = {"float32": 4, "float16": 2, "bfloat16": 2}
 
 # (M, N, K). Each axis in turn runs past the largest tile that anyone would choose.
 SHAPES = ((1, 1, 1), (2, 3, 5), (37, 70, 45), (263, 5, 9), (5, 269, 9), (7, 5, 277), (130, 129, 17))
@@ -104,20 +103,6 @@ def cases(
         case(1021, 769, 2053, "bfloat16", ("transposed", "sliced"), **large),
         case(2**25 + 77, 64, 64, "float16", **huge),
         case(16, 2_100_001, 1031, "bfloat16", **huge),
-    ]
-
-
-def refusals(args: dict[str, Any], name: str) -> list[Case]:
-    """Return cases in which one of the good `args` has the wrong shape, dtype or device."""
-    good: Tensor = args[name]
-    spoiled = {
-        "shape": replace(good, shape=(good.shape[0] + 1, *good.shape[1:])),
-        "dtype": replace(good, dtype="float16" if good.dtype == "float32" else "float32"),
-        "device": replace(good, device="meta"),
-    }
-    return [
-        Case(f"{name} has another {what}", args | {name: bad}, raises=what, advisory=True)
-        for what, bad in spoiled.items()
     ]
 
 
