@@ -1,0 +1,139 @@
+"""Builds, tests and lints the project: `python3 noxfile.py --list`, or `nox --list`.
+
+All sessions share one virtual environment, since torch takes gigabytes. With `--no-venv
+--no-install` they use the Python at hand, which need not have this package installed.
+"""
+
+import importlib.util
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+BOOTSTRAP = ROOT / ".nox" / f"bootstrap-{sys.implementation.cache_tag}"
+NOX = "nox>=2025.2.9"
+PINS = ("torch==2.13.0", "triton==3.7.1")
+TRITON_ENDS = ("3.6.0", "3.9.0")
+
+
+def search_path(*first: Path) -> str:
+    """Return a PYTHONPATH that starts with these folders, and lacks the fetched copy of nox."""
+    outer = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    kept = [entry for entry in outer if entry not in ("", str(BOOTSTRAP))]
+    return os.pathsep.join([*map(str, first), *kept])
+
+
+def nox_is_usable() -> bool:
+    """Return whether this Python has a nox that is new enough."""
+    return bool(importlib.util.find_spec("nox") and importlib.util.find_spec("nox._resolver"))
+
+
+def run_fetched_nox() -> None:
+    """Fetch nox into `.nox/` and run it. `--target` works on an externally managed Python too."""
+    if not (BOOTSTRAP / "complete").exists():
+        print(f"Fetching nox into {BOOTSTRAP}", flush=True)
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--upgrade"]
+        if subprocess.call([*pip, "--target", str(BOOTSTRAP), NOX]):
+            sys.exit("pip could not fetch nox. Is pip installed, and is there a network?")
+        (BOOTSTRAP / "complete").touch()
+    command = [sys.executable, "-m", "nox", "--noxfile", str(ROOT / "noxfile.py"), *sys.argv[1:]]
+    os.execve(sys.executable, command, os.environ | {"PYTHONPATH": search_path(BOOTSTRAP)})
+
+
+if __name__ == "__main__":
+    if sys.version_info < (3, 11):  # noqa: UP036 - this file is run before anything checks it
+        sys.exit(f"Triton Katas needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
+    if not nox_is_usable():
+        run_fetched_nox()
+
+import nox  # noqa: E402 - it may only just have been fetched
+
+nox.needs_version = NOX.removeprefix("nox")
+nox.options.sessions = ["lint", "tests", "docs"]
+
+PROJECT = nox.project.load_toml(ROOT / "pyproject.toml")["project"]
+shared: nox.Session
+task = nox.session(venv_backend="none", requires=["environment"])
+
+
+def install(*arguments: str) -> None:
+    """Install into the shared environment. Under `--no-venv`, leave the Python at hand alone."""
+    if shared.venv_backend != "none":
+        shared.install(*arguments, env={"PYTHONPATH": None})
+
+
+def python(*arguments: str, first: tuple[Path, ...] = (), **variables: str) -> None:
+    """Run a module in the shared environment, with the checkout's package on the path."""
+    executable = sys.executable if shared.venv_backend == "none" else "python"
+    variables |= {"PYTHONPATH": search_path(*first, ROOT / "src"), "NO_MKDOCS_2_WARNING": "1"}
+    shared.run(executable, "-m", *arguments, env=variables, external=True)
+
+
+def pytest(*arguments: str, first: tuple[Path, ...] = ()) -> None:
+    """Run pytest on every core."""
+    python("pytest", "-n", "auto", "--dist", "worksteal", *arguments, first=first)
+
+
+@nox.session(venv_backend="virtualenv", reuse_venv=True)
+def environment(session: nox.Session) -> None:
+    """Set up the environment that the other sessions share, in .nox/environment."""
+    global shared
+    shared = session
+    session.log("The first run installs torch, which takes a few minutes.")
+    install(*PINS, *PROJECT["dependencies"], *PROJECT["optional-dependencies"]["test"], "editables")
+    install("--no-deps", "--no-build-isolation", "--editable", ".")
+
+
+@task
+def docs(session: nox.Session) -> None:
+    """Run every snippet and build site/. `-- --require-gpu` fails if there is no GPU."""
+    rest = [word for word in session.posargs if word != "--require-gpu"]
+    variables = {"KATAS_REQUIRE_GPU": "1"} if "--require-gpu" in session.posargs else {}
+    python("mkdocs", "build", "--strict", *rest, **variables)
+
+
+@task
+def serve(session: nox.Session) -> None:
+    """Serve the site, and rebuild what changed when a page or a snippet is edited."""
+    python("mkdocs", "serve", "--dirty", "--livereload", *session.posargs)
+
+
+@task
+def tests(session: nox.Session) -> None:
+    """Test the snippets and the package. Arguments after `--` go to pytest."""
+    pytest(*session.posargs)
+
+
+@task
+def lint(session: nox.Session) -> None:
+    """Run ruff on all code, and mypy on the package."""
+    install(*PROJECT["optional-dependencies"]["lint"])
+    python("ruff", "check", ".")
+    python("ruff", "format", "--check", ".")
+    python("mypy")
+
+
+@task
+def browser(session: nox.Session) -> None:
+    """Build site/ and test it in the Chromium that is on PATH."""
+    install(*PROJECT["optional-dependencies"]["browser"])
+    python("mkdocs", "build", "--strict")
+    pytest("tests/browser", *session.posargs)
+
+
+@task
+@nox.parametrize("triton", TRITON_ENDS, ids=TRITON_ENDS)
+def compat(session: nox.Session, triton: str) -> None:
+    """Run the tests on the oldest and the newest Triton that the package supports."""
+    # In a folder of its own, because a CUDA build of torch pins one Triton.
+    folder = ROOT / ".nox" / f"triton-{triton}"
+    if not (folder / "triton").is_dir():
+        install("--no-deps", "--target", str(folder), f"triton=={triton}")
+    if not (folder / "triton").is_dir():
+        session.error(f"Triton {triton} is not in {folder}: run without --no-venv and --no-install")
+    pytest(*session.posargs, first=(folder,))
+
+
+if __name__ == "__main__":
+    nox.main()
