@@ -1,0 +1,50 @@
+"""`katas build`."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from triton_katas import catalog
+from triton_katas.errors import KatasError
+from triton_katas.site import destination
+from triton_katas.site.build import REQUIRE_GPU_VARIABLE
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add this command's arguments."""
+    parser.add_argument(
+        "--out",
+        metavar="DIR",
+        type=Path,
+        required=True,
+        help="where the site goes: a new or empty folder, or an earlier build",
+    )
+    parser.add_argument(
+        "--require-gpu",
+        action="store_true",
+        help="fail if there is no GPU, instead of using Triton's interpreter",
+    )
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    """Build in a scratch folder, so that a failure leaves the earlier site as it was."""
+    out: Path = arguments.out
+    environment = os.environ | ({REQUIRE_GPU_VARIABLE: "1"} if arguments.require_gpu else {})
+    config = catalog.root() / "mkdocs.yml"
+    try:
+        destination.check(out)
+        out.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            site = Path(scratch) / "site"
+            # -P keeps the user's own files, such as a triton.py, from being imported.
+            command = [sys.executable, "-P", "-m", "mkdocs", "build", "--strict"]
+            if subprocess.call([*command, "-f", str(config), "-d", str(site)], env=environment):
+                return 1
+            destination.install(site, out)
+    except OSError as error:
+        raise KatasError(f"cannot write the site to {out}: {error}") from None
+    print(f"The site is in {out}")
+    return 0

@@ -1,0 +1,118 @@
+"""The frame of every problem page. To add, move or fold a section, edit `FRAME`."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from triton_katas.catalog import Problem
+from triton_katas.errors import KatasError
+from triton_katas.site import course, evidence, judging, listing, markup, notes, outputs
+
+Part = Callable[[Problem], str]
+"""Makes Markdown or HTML, with no heading. Parts run in several threads at once."""
+
+
+@dataclass(frozen=True)
+class Section:
+    """One section of the page. It is left out if it turns out empty.
+
+    Attributes:
+        heading: Its heading, on the page and in the problem's Markdown.
+        parts: What is generated for it.
+        prose: Whether the problem's Markdown has this section too. That prose follows the
+            parts, unless it is `parsed`: required, and shown by the parts themselves.
+        fold: If given, the section is folded away behind these words.
+    """
+
+    heading: str
+    parts: tuple[Part, ...] = ()
+    prose: Literal["required", "optional", "parsed", "none"] = "none"
+    fold: str = ""
+
+
+def _hints(problem: Problem) -> str:
+    hints = problem.hints()
+    if not hints:
+        raise KatasError(f"docs/problems/{problem.slug}.md: Hints must be a numbered list")
+    return "\n\n".join(
+        markup.fold(f"Hint {number} of {len(hints)}", hint, "k-fold k-hint")
+        for number, hint in enumerate(hints, start=1)
+    )
+
+
+def _output(problem: Problem) -> str:
+    cards = f"{outputs.block(problem)}\n\n{evidence.record_cards(problem)}"
+    return f'<div class="k-evidence" markdown="1">\n\n{cards}\n\n</div>'
+
+
+FRAME = (
+    Section("Statement", prose="required"),
+    Section("Background", prose="required"),
+    Section("Your task", prose="required"),
+    Section("How it is tested", (judging.section,), prose="optional"),
+    Section("Worked example", prose="required"),
+    Section("The kernel at work", ()),
+    Section("Constraints", prose="required"),
+    Section("Starter", (listing.starter_section,)),
+    Section("Hints", (_hints,), prose="parsed"),
+    Section("Approach", prose="required", fold="Show the approach, step by step"),
+    Section("Solution", (notes.solution_section,), fold="Show the solution"),
+    Section("Walkthrough", (notes.walkthrough_section,), "parsed", fold="Show the walkthrough"),
+    Section("Pitfalls", (), prose="optional", fold="Show the common pitfalls"),
+    Section("Cost", prose="required"),
+    Section("Output", (_output,)),
+    Section("Speed", (), prose="optional"),
+    Section("What the compiler made of it", ()),
+    Section("Before you copy", (evidence.facts_section,)),
+    Section("Limits", prose="required"),
+)
+
+
+def parts() -> list[Part]:
+    """Return everything that is generated for a page."""
+    return [part for section in FRAME for part in section.parts]
+
+
+def check(problem: Problem) -> None:
+    """Make sure that the frame has a place for all of the problem's prose, and lacks none.
+
+    Raises:
+        KatasError: A section is unknown, missing, empty or written twice.
+    """
+    page = f"docs/problems/{problem.slug}.md"
+    written = problem.sections()
+    known = {section.heading: section.prose for section in FRAME if section.prose != "none"}
+    for heading in written:
+        if heading not in known:
+            raise KatasError(f"{page}: unknown section {heading!r}. Use: {', '.join(known)}")
+        if len(re.findall(rf"^## +{heading} *$", problem.prose, re.MULTILINE)) > 1:
+            raise KatasError(f"{page}: the section {heading!r} is written twice")
+    for heading, prose in known.items():
+        if prose != "optional" and not written.get(heading):
+            raise KatasError(f"{page}: the section {heading!r} is missing or empty")
+    if not problem.prose.lstrip().startswith("## "):
+        raise KatasError(f"{page}: text before the first `##` section would not be shown")
+    notes.notes(problem)
+
+
+def page(problem: Problem, problems: list[Problem], made: Mapping[Part, str]) -> str:
+    """Return a problem's whole page as Markdown.
+
+    Args:
+        problem: The problem, which has passed `check`.
+        problems: The whole course.
+        made: What each of `parts()` returned for the problem.
+    """
+    written = problem.sections()
+    blocks = [course.header(problem, problems)]
+    for section in FRAME:
+        pieces = [made[part] for part in section.parts]
+        if section.prose != "parsed":
+            pieces.append(written.get(section.heading, ""))
+        if body := "\n\n".join(piece for piece in pieces if piece):
+            folded = markup.fold(section.fold, body) if section.fold else body
+            blocks.append(f"## {section.heading}\n\n{folded}")
+    if further := course.further(problem, problems):
+        blocks.append(f"## Go further\n\n{further}")
+    return "\n\n".join(blocks) + "\n"

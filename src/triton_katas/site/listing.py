@@ -1,0 +1,68 @@
+"""Shows a file, with buttons that copy and download exactly its text."""
+
+from collections.abc import Mapping, Sequence
+from html import escape
+
+from pygments import highlight
+from pygments.formatters import HtmlFormatter
+from pygments.lexers import PythonLexer
+
+from triton_katas.catalog import Problem
+from triton_katas.starter import starter
+
+
+def downloads(problem: Problem) -> dict[str, str]:
+    """Return the files that are published beside the problem's page, by name."""
+    solution = problem.solution()
+    return {"solution.py": solution, f"{problem.slug}.py": starter(solution)}
+
+
+def starter_section(problem: Problem) -> str:
+    """Return the starter, and the commands that write and judge it."""
+    name = f"{problem.slug}.py"
+    return (
+        f"Fill in each `TODO`. `katas start {problem.slug}` writes this file, and "
+        f"`katas check {name}` judges it, with or without a GPU "
+        "([set-up](../getting-started.md)).\n\n"
+        + file_box(name, starter(problem.solution()), "starter")
+    )
+
+
+def file_box(
+    name: str, text: str, anchor: str, notes: Mapping[int, Sequence[int]] | None = None
+) -> str:
+    """Return a file's listing under a bar with its name, Copy and Download.
+
+    Args:
+        name: The file's name, which is also its address relative to the page.
+        text: Its content.
+        anchor: The box's id. Line 7 gets the id `<anchor>-7`.
+        notes: The numbers of the code notes on each line.
+    """
+    lines = "".join(
+        f'<span class="k-line" id="{anchor}-{number}">{line}'
+        f"{''.join(map(_mark, (notes or {}).get(number, ())))}\n</span>"
+        for number, line in enumerate(highlighted(text), start=1)
+    )
+    name = escape(name)
+    return (
+        f'<div class="k-file" id="{anchor}-file" data-search-exclude>'
+        f'<div class="k-file__bar"><span class="k-file__name">{name}</span>'
+        f'<button type="button" class="k-button k-copy" aria-label="Copy {name}"'
+        f' data-clipboard-target="#{anchor}-code">Copy</button>'
+        f'<a class="k-button" href="{name}" download="{name}"'
+        f' aria-label="Download {name}">Download</a></div>'
+        f'<div class="highlight no-copy"><pre><code id="{anchor}-code">{lines}</code></pre></div>'
+        "</div>"
+    )
+
+
+def highlighted(text: str) -> list[str]:
+    """Return each line of Python source as HTML."""
+    html: str = highlight(text, PythonLexer(stripnl=False), HtmlFormatter(nowrap=True))
+    return html.removesuffix("\n").split("\n")
+
+
+def _mark(note: int) -> str:
+    # The number is drawn by CSS, so that it is no part of the text that people copy.
+    return f'<a class="k-mark" href="#note-{note}" data-note="{note}" aria-label="Note {note}"></a>'

@@ -1,0 +1,35 @@
+"""Renders LaTeX to MathML while the site builds, so that the reader loads no script for it."""
+
+import html
+import re
+
+from latex2mathml.converter import convert
+
+from triton_katas.errors import KatasError
+
+# What pymdownx.arithmatex leaves of `$...$` and `$$...$$`.
+_FORMULA = re.compile(r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>', re.DOTALL)
+_UNKNOWN = re.compile(r">(\\[A-Za-z]+)<")
+
+
+def render(page: str, content: str) -> str:
+    """Return a page's HTML with each formula as MathML.
+
+    Raises:
+        KatasError: A formula is malformed, or has a command that would be shown as text.
+    """
+
+    def formula(match: re.Match[str]) -> str:
+        latex = html.unescape(match[2]).strip()
+        display = "block" if match[1] == "div" else "inline"
+        try:
+            # latex2mathml mangles `aligned`, but knows its twin.
+            mathml = convert(latex.replace("{aligned}", "{align*}"), display=display)
+        except Exception as error:  # its errors share no base class
+            raise KatasError(f"docs/{page}: cannot render ${latex}$: {error!r}") from None
+        if unknown := _UNKNOWN.search(mathml):
+            raise KatasError(f"docs/{page}: unknown command {unknown[1]} in ${latex}$")
+        mathml = mathml.replace("<math ", f'<math alttext="{html.escape(latex)}" ', 1)
+        return f'<div class="k-maths">{mathml}</div>' if match[1] == "div" else mathml
+
+    return _FORMULA.sub(formula, content)

@@ -1,0 +1,81 @@
+"""Discovers the pages, for the site's navigation and for `llms.txt`."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mkdocs.utils import meta
+
+from triton_katas.catalog import Problem
+from triton_katas.site import course, listing
+
+_LAST = 1000  # the order of a page that gives none
+
+
+@dataclass(frozen=True, order=True)
+class Page:
+    """A page that is no problem. Its front matter may give `order`, `title` and `description`."""
+
+    order: float
+    path: str
+    title: str
+    description: str
+
+
+def discover(docs: Path, folder: str) -> list[Page]:
+    """Return the pages in one folder of `docs`, in order."""
+    found = []
+    for file in (docs / folder).glob("*.md"):
+        text, front = meta.get_data(file.read_text(encoding="utf-8-sig"))
+        heading = re.search(r"^# +(.+)$", text, re.MULTILINE)
+        title = front.get("title") or (heading[1].replace("`", "") if heading else file.stem)
+        path = file.relative_to(docs).as_posix()
+        found.append(Page(front.get("order", _LAST), path, title, front.get("description", "")))
+    return sorted(found)
+
+
+def nav(docs: Path, problems: list[Problem]) -> list[Any]:
+    """Return the value of MkDocs's `nav` setting."""
+    tracks = [
+        {track: [{problem.title: f"problems/{problem.slug}.md"} for problem in members]}
+        for track, members in course.tracks(problems).items()
+    ]
+    top = [{page.title: page.path} for page in discover(docs, ".")]
+    folders = [
+        {folder.capitalize(): [{page.title: page.path} for page in pages]}
+        for folder in ("guides", "reference")
+        if (pages := discover(docs, folder))
+    ]
+    # Home and Get started, which are first in order, stand before the problems.
+    course_entry = {"Problems": [{"All problems": "problems/index.md"}, *tracks]}
+    return [*top[:2], course_entry, *folders[:1], *top[2:], *folders[1:]]
+
+
+def llms_txt(docs: Path, problems: list[Problem], name: str, summary: str, base: str) -> str:
+    """Return `llms.txt`, the site's map for language models.
+
+    Args:
+        docs: The folder of the pages.
+        problems: The whole course.
+        name: The site's name.
+        summary: What it is, in a sentence.
+        base: The site's address with its closing slash, or nothing for relative links.
+    """
+    lines = [f"# {name}", "", f"> {summary}"]
+    for track, members in course.tracks(problems).items():
+        lines += ["", f"## {track}", ""]
+        for problem in members:
+            url = f"{base}problems/{problem.slug}/"
+            solution, starter = (url + file for file in listing.downloads(problem))
+            lines.append(
+                f"- [{problem.title}]({url}): {problem.idea} "
+                f"([solution]({solution}), [starter]({starter}))"
+            )
+    for heading, folder in (("Overview", "."), ("Guides", "guides"), ("Reference", "reference")):
+        lines += ["", f"## {heading}", ""]
+        for page in discover(docs, folder):
+            url = base + re.sub(r"(/?index)?\.md$", "/", page.path).lstrip("/")
+            note = f": {page.description}" if page.description else ""
+            lines.append(f"- [{page.title}]({url or './'}){note}")
+    return "\n".join(lines) + "\n"
