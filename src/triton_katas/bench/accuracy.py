@@ -29,8 +29,8 @@ def relative_error(output: torch.Tensor, expected: torch.Tensor) -> float:
     if not output.is_floating_point():
         return 0.0 if torch.equal(output.to(expected.dtype), expected) else math.inf
     norms = []
-    pairs = zip(output.reshape(-1).split(_CHUNK), expected.reshape(-1).split(_CHUNK), strict=True)
-    for got, want in pairs:  # in chunks, to keep the temporaries small
+    chunks = [torch.split(tensor.reshape(-1), _CHUNK) for tensor in (output, expected)]
+    for got, want in zip(*chunks, strict=True):  # in chunks, to keep the temporaries small
         want = want.to(torch.promote_types(want.dtype, torch.float32))
         difference = torch.where(got == want, 0.0, got - want)  # equal infinities agree
         scale = want.nan_to_num(nan=0.0, posinf=0.0, neginf=0.0)

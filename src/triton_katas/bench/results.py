@@ -1,14 +1,11 @@
 """What a benchmark found, as records store it, and the ratios that follow from it."""
 
-import hashlib
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from triton_katas.bench.statistics import Timing
 from triton_katas.errors import KatasError
-from triton_katas.spec import Bench, Tensor
 
 FORMAT = 1
 COPY = "copy"
@@ -102,12 +99,10 @@ class Report:
     """A problem's benchmark.
 
     Attributes:
-        plan: A digest of the workloads and peers that were asked for; see `plan_digest`.
         results: One a workload. The first is the headline.
         libraries: The versions of the optional peers' packages.
     """
 
-    plan: str
     results: Sequence[Result]
     libraries: Mapping[str, str] = field(default_factory=dict)
 
@@ -126,7 +121,7 @@ class Report:
             raise KatasError(f"the timings have format {found!r}; this version reads {FORMAT}")
         try:
             results = [_read_result(result) for result in stored["results"]]
-            return cls(stored["plan"], results, stored["libraries"])
+            return cls(results, stored["libraries"])
         except (KeyError, TypeError) as error:
             raise KatasError(f"the timings are damaged ({error!r}); record them again") from None
 
@@ -144,25 +139,6 @@ def excuse(entry: Entry) -> str:
     """Return why an entry was not timed, as the rest of a sentence that starts with its name."""
     what = {"wrong": "gave a wrong result", "failed": "failed", "absent": "was not installed"}
     return f"{what[entry.status]}: {entry.detail}"
-
-
-def plan_digest(bench: Bench) -> str:
-    """Return a digest that changes when a workload or a peer is added, renamed or resized."""
-    plan = [
-        [
-            [workload.name, workload.group, workload.moved, workload.flops, workload.both_passes],
-            {name: _describe(value) for name, value in workload.args.items()},
-            [[peer.name, peer.compiled] for peer in bench.peers_of(workload)],
-        ]
-        for workload in bench.workloads
-    ]
-    return hashlib.sha256(json.dumps(plan).encode()).hexdigest()[:16]
-
-
-def _describe(value: object) -> object:
-    if isinstance(value, Tensor):
-        return [value.shape, value.dtype, value.layout, value.requires_grad]
-    return value if isinstance(value, int | float | str | None) else type(value).__name__
 
 
 def _read_result(stored: Mapping[str, Any]) -> Result:

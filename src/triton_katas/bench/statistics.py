@@ -9,6 +9,19 @@ MOST_ROUNDS = 200
 
 
 @dataclass(frozen=True)
+class Sample:
+    """One timed call.
+
+    Attributes:
+        late: The GPU began the call before the host had queued all of it.
+    """
+
+    device_us: float
+    host_us: float
+    late: bool
+
+
+@dataclass(frozen=True)
 class Timing:
     """One contestant's time for one call, in microseconds.
 
@@ -50,17 +63,16 @@ def rounds_within(seconds: float, round_seconds: float) -> int:
     return max(FEWEST_ROUNDS, min(MOST_ROUNDS, int(seconds / round_seconds)))
 
 
-def summarise(samples: Sequence[tuple[float, bool]], host_us: float) -> Timing:
+def summarise(samples: Sequence[Sample]) -> Timing:
     """Return the timing that these samples come to.
 
-    Each sample is a time, and whether the GPU began it before the host had queued all of it. Such
-    a late sample may include the host's time, and is dropped. If most are late, the call itself
+    A late sample may include the host's time, and is dropped. If most are late, the call itself
     waits for the GPU; that is part of its cost, so all are kept.
     """
-    punctual = [time for time, late in samples if not late]
+    punctual = [sample for sample in samples if not sample.late]
     waits = 2 * len(punctual) < len(samples)
-    times = [time for time, _ in samples] if waits else punctual
-    low, median, high = statistics.quantiles(times, n=4, method="inclusive")
-    return Timing(
-        round(median, 2), round(low, 2), round(high, 2), round(host_us, 1), len(times), waits
-    )
+    kept = samples if waits else punctual
+    times = [sample.device_us for sample in kept]
+    low, median, high = (round(cut, 2) for cut in statistics.quantiles(times, method="inclusive"))
+    host = round(statistics.median(sample.host_us for sample in kept), 1)
+    return Timing(median, low, high, host, len(kept), waits)

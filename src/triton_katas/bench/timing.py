@@ -2,14 +2,13 @@
 
 import functools
 import gc
-import statistics
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
 
-from triton_katas.bench.statistics import Timing, rounds_within, running_order, summarise
+from triton_katas.bench.statistics import Sample, Timing, rounds_within, running_order, summarise
 
 Call = Callable[[], object]
 
@@ -34,52 +33,48 @@ def race(calls: Mapping[str, Call], seconds: float = 0.25) -> dict[str, Timing]:
     collecting = gc.isenabled()
     gc.disable()  # a collection would be charged to whichever call it interrupted
     try:
-        host = {name: _host_cost(call) for name, call in calls.items()}
+        leads = {name: _warm_up(call) for name, call in calls.items()}
+        _ballast(torch.cuda.current_device()).sum()
+        torch.cuda.synchronize()
         started = time.perf_counter()
-        _sample(calls, host, rounds=2)  # brings the clocks up, and tells how long a round takes
-        rounds = rounds_within(seconds, (time.perf_counter() - started) / 2)
-        samples = _sample(calls, host, rounds)
+        for name, call in calls.items():  # a trial round tells how many will fit
+            _sample(call, leads[name])
+        samples: dict[str, list[Sample]] = {name: [] for name in calls}
+        for round_number in range(rounds_within(seconds, time.perf_counter() - started)):
+            for name in running_order([*calls], round_number):
+                samples[name].append(_sample(calls[name], leads[name]))
     finally:
         if collecting:
             gc.enable()
-    return {name: summarise(samples[name], host[name]) for name in calls}
+    return {name: summarise(samples[name]) for name in calls}
 
 
-def _host_cost(call: Call) -> float:
-    """Warm the call up, and return the microseconds for which it keeps the host busy."""
-    call()
-    torch.cuda.synchronize()
-    costs: list[float] = []
-    while len(costs) < 9 and sum(costs) < 0.01:
+def _warm_up(call: Call) -> float:
+    """Run the call a few times, and return the head start in microseconds that its host needs."""
+    costs = []
+    for _ in range(3):
         started = time.perf_counter()
         call()
-        costs.append(time.perf_counter() - started)
-    torch.cuda.synchronize()
-    return statistics.median(costs) * 1e6
+        costs.append((time.perf_counter() - started) * 1e6)
+        torch.cuda.synchronize()
+    return min(_LONGEST_LEAD_US, 2 * min(costs) + 60)
 
 
-def _sample(
-    calls: Mapping[str, Call], host: Mapping[str, float], rounds: int
-) -> dict[str, list[tuple[float, bool]]]:
+def _sample(call: Call, lead_us: float) -> Sample:
+    start, end = _event(), _event()
     ballast = _ballast(torch.cuda.current_device())
-    spans = []
-    for round_number in range(rounds):
-        for name in running_order([*calls], round_number):
-            start, end = _event(), _event()
-            # The GPU spins while the host queues the call, so it never idles inside the span.
-            lead_us = min(_LONGEST_LEAD_US, 2 * host[name] + 40)
-            torch.cuda._sleep(int(lead_us * _CYCLES_PER_US))  # type: ignore[no-untyped-call]
-            # Flush by reading. Writing would leave dirty lines for the timed call to write back.
-            ballast.sum()
-            start.record()
-            calls[name]()
-            end.record()
-            spans.append((name, start, end, start.query()))
-    torch.cuda.synchronize()
-    samples: dict[str, list[tuple[float, bool]]] = {name: [] for name in calls}
-    for name, start, end, late in spans:
-        samples[name].append((start.elapsed_time(end) * 1000, late))
-    return samples
+    # The GPU spins while the host queues the call, so that it never idles inside the span.
+    torch.cuda._sleep(int(lead_us * _CYCLES_PER_US))  # type: ignore[no-untyped-call]
+    # Flush by reading. Writing would leave dirty lines, and the call would pay to write them back.
+    ballast.sum()
+    start.record()
+    started = time.perf_counter()
+    call()
+    host_us = (time.perf_counter() - started) * 1e6
+    end.record()
+    late = start.query()
+    end.synchronize()
+    return Sample(start.elapsed_time(end) * 1000, host_us, late)
 
 
 def _event() -> Any:

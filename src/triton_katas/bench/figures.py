@@ -1,0 +1,82 @@
+"""Writes measured figures, alike in the terminal and on the site."""
+
+import math
+
+from triton_katas.bench.results import COPY, Entry, Result
+
+MISSING = "–"
+LEVEL = 0.02
+"""Ratios this close to 1 are called level: two runs of one kernel differ by about as much."""
+
+
+def duration(microseconds: float) -> str:
+    """Return a time to three digits, such as `41.2 µs` or `1.53 ms`."""
+    return _scaled(microseconds, ("µs", "ms", "s"))
+
+
+def size(count: float) -> str:
+    """Return a number of bytes to three digits, such as `268 MB`."""
+    return f"{count:.0f} B" if count < 1000 else _scaled(count, ("B", "kB", "MB", "GB", "TB"))
+
+
+def ratio(value: float | None) -> str:
+    """Return a ratio such as `1.07×`."""
+    return MISSING if value is None else f"{value:.2f}×"
+
+
+def percent(share: float | None) -> str:
+    """Return a share such as `93%`."""
+    return MISSING if share is None else f"{share:.0%}"
+
+
+def verdict(value: float) -> str:
+    """Return `faster`, `level` or `slower`, for a peer's time over ours as it is printed."""
+    hundredths = round(100 * round(value, 2)) - 100
+    return "level" if abs(hundredths) <= 100 * LEVEL else "faster" if hundredths > 0 else "slower"
+
+
+def rate(result: Result, entry: Entry) -> str:
+    """Return how fast an entry went, in the unit of the ceiling that limits the work."""
+    if not entry.timing:
+        return MISSING
+    work = result.moved if result.bound == COPY else result.flops
+    return _rate(work / entry.time_us * 1e6, result.bound)
+
+
+def ceiling(result: Result) -> str:
+    """Return the ceiling that limits a workload, such as `copy, 3.01 TB/s`."""
+    name = COPY if result.bound == COPY else f"cuBLAS {result.bound}"
+    return f"{name}, {_rate(result.ceilings[result.bound], result.bound)}"
+
+
+def host(entry: Entry) -> str:
+    """Return the host's cost of a call."""
+    if not entry.timing:
+        return MISSING
+    return "waits" if entry.timing.waits else duration(entry.timing.host_us)
+
+
+def row(result: Result, entry: Entry) -> dict[str, str]:
+    """Return a timed entry's figures, by column heading."""
+    assert entry.timing is not None
+    return {
+        "Time": duration(entry.time_us),
+        "Spread": f"{entry.timing.spread:.1%}",
+        "Speed": ratio(result.ratio(entry)),
+        "Rate": rate(result, entry),
+        "Of ceiling": percent(result.share(entry)),
+        "Host": host(entry),
+        "Memory": MISSING if entry.peak_bytes is None else size(entry.peak_bytes),
+    }
+
+
+def _rate(per_second: float, bound: str) -> str:
+    unit = "B" if bound == COPY else "OP" if bound.startswith("int") else "FLOP"
+    return _scaled(per_second / 1e9, (f"G{unit}/s", f"T{unit}/s"))
+
+
+def _scaled(value: float, units: tuple[str, ...]) -> str:
+    value = float(f"{value:.3g}")
+    power = min(len(units) - 1, int(math.log10(value) // 3)) if value >= 1 else 0
+    value /= 1000**power
+    return f"{value:.{0 if value >= 100 else 1 if value >= 10 else 2}f} {units[power]}"

@@ -1,0 +1,164 @@
+"""One workload: checks every contestant's output, then races those that were right."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+
+from triton_katas.bench import accuracy, data
+from triton_katas.bench.contestants import Contestant
+from triton_katas.bench.results import Entry
+from triton_katas.bench.timing import Call, race
+from triton_katas.errors import KatasError
+from triton_katas.spec import Bench, Tensor, Workload
+
+_GRADIENT_SEEDS = 1000
+
+
+@dataclass(frozen=True)
+class Heat:
+    """One workload, with the seed of its data.
+
+    Attributes:
+        mutates: The arguments that the launcher updates in place. They are its outputs.
+    """
+
+    bench: Bench
+    workload: Workload
+    contestants: Sequence[Contestant]
+    mutates: tuple[str, ...]
+    seed: int
+    device: str = "cuda"
+
+    def check(self) -> list[Entry]:
+        """Run each contestant once. Those that are fit to be timed have the status `timed`."""
+        try:
+            expected = None if self.bench.verify else self._expected()
+        except Exception as error:
+            detail = f"its output could not be checked, as the reference raised {_words(error)}"
+            return [Entry(each.name, each.role, "failed", detail) for each in self.contestants]
+        entries = [self._try(contestant, expected) for contestant in self.contestants]
+        eager = next((entry.error for entry in entries if entry.role == "peer"), None)
+        dtypes = [*self._input_dtypes(), *(output.dtype for output in expected or ())]
+        allowed = accuracy.allowed_error(dtypes, eager or 0.0)
+        return [_judged(entry, allowed) for entry in entries]
+
+    def run(self) -> list[Entry]:
+        """Check the contestants, then time those that passed."""
+        entries = self.check()
+        calls = {
+            contestant.name: self._bind(contestant)[0]
+            for contestant, entry in zip(self.contestants, entries, strict=True)
+            if entry.status == "timed"
+        }
+        timings = race(calls)
+        peaks = {name: _peak_bytes(call) for name, call in calls.items()}
+        return [
+            replace(entry, timing=timings.get(entry.name), peak_bytes=peaks.get(entry.name))
+            for entry in entries
+        ]
+
+    def _arguments(self) -> dict[str, Any]:
+        real = data.arguments(self.workload.args, self.seed, self.device)
+        return dict(self.workload.setup(**real)) if self.workload.setup else real
+
+    def _bind(self, contestant: Contestant, wide: bool = False) -> tuple[Call, Mapping[str, Any]]:
+        """Return the call to time, and its arguments: its own copies, as some overwrite them."""
+        convert: Callable[[Any], Any] = accuracy.widen if wide else lambda value: value
+        arguments = {name: convert(value) for name, value in self._arguments().items()}
+        own = contestant.setup(**arguments) if contestant.setup else arguments
+        forward = functools.partial(contestant.call, **own)
+        if (grad := self.workload.grad) is None:
+            return forward, {**arguments, **own}
+        leaves = [value for value in arguments.values() if getattr(value, "requires_grad", False)]
+        incoming = [
+            convert(data.make(tensor, self.seed + _GRADIENT_SEEDS + position, self.device))
+            for position, tensor in enumerate(grad if isinstance(grad, tuple) else (grad,))
+        ]
+        if self.workload.both_passes:
+            return lambda: torch.autograd.grad(_tensors(forward()), leaves, incoming), arguments
+        outputs = _tensors(forward())
+        return lambda: torch.autograd.grad(outputs, leaves, incoming, retain_graph=True), arguments
+
+    def _outputs(self, contestant: Contestant, wide: bool = False) -> list[torch.Tensor]:
+        call, arguments = self._bind(contestant, wide)
+        returned = call()
+        outputs = [arguments[name] for name in self.mutates] or _tensors(returned)
+        return [output.detach() for output in outputs]
+
+    def _expected(self) -> list[torch.Tensor]:
+        if self.bench.reference:
+            return self._outputs(Contestant("reference", "peer", self.bench.reference), wide=True)
+        eager = self.bench.peers_of(self.workload)[0]
+        return self._outputs(Contestant(eager.name, "peer", eager.call, eager.setup), wide=True)
+
+    def _try(self, contestant: Contestant, expected: list[torch.Tensor] | None) -> Entry:
+        entry = functools.partial(Entry, contestant.name, contestant.role)
+        if contestant.missing:
+            return entry("absent", f"it needs the module {contestant.missing}")
+        try:
+            outputs = self._outputs(contestant)
+            fault, error = self._compare(outputs, expected)
+            for output in outputs:  # the next contestant may be given this memory
+                output.fill_(torch.nan if output.is_floating_point() else 85)
+            self._synchronize()
+        except Exception as raised:
+            try:
+                self._synchronize()
+            except RuntimeError:  # after a stray access, this process cannot use the GPU again
+                where = f"{contestant.name}, on {self.workload.name},"
+                raise KatasError(f"{where} crashed the GPU with {_words(raised)}") from None
+            return entry("failed", _words(raised))
+        return entry("wrong", fault) if fault else entry("timed", error=error)
+
+    def _compare(
+        self, outputs: list[torch.Tensor], expected: list[torch.Tensor] | None
+    ) -> tuple[str | None, float | None]:
+        """Return what is plainly wrong with the outputs, or else their relative error."""
+        if expected is None:
+            assert self.bench.verify is not None
+            if any(output.isnan().any() for output in outputs):
+                return "its output holds NaN", None
+            return self.bench.verify(outputs, **self._arguments()), None
+        if fault := accuracy.mismatch(outputs, expected):
+            return fault, None
+        error = max(map(accuracy.relative_error, outputs, expected))
+        if error == float("inf"):
+            return "its output holds NaN, a wrong infinity or a wrong integer", None
+        return None, float(f"{error:.3g}")
+
+    def _input_dtypes(self) -> list[torch.dtype]:
+        tensors = [value for value in self.workload.args.values() if isinstance(value, Tensor)]
+        return [getattr(torch, tensor.dtype) for tensor in tensors]
+
+    def _synchronize(self) -> None:
+        if self.device != "cpu":
+            torch.cuda.synchronize()
+
+
+def _judged(entry: Entry, allowed: float) -> Entry:
+    if entry.error is None or entry.error <= allowed:
+        return entry
+    detail = f"its relative error is {entry.error:.2g}, and {allowed:.2g} is allowed"
+    return replace(entry, status="wrong", detail=detail)
+
+
+def _tensors(returned: object) -> list[torch.Tensor]:
+    values = returned if isinstance(returned, tuple | list) else [returned]
+    return [value for value in values if isinstance(value, torch.Tensor)]
+
+
+def _peak_bytes(call: Call) -> int:
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    call()
+    return torch.cuda.max_memory_allocated() - before
+
+
+def _words(error: Exception) -> str:
+    """Return an error in a line. Triton's compile errors put the cause last, under the source."""
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [""]
+    cause = lines[-1] if type(error).__name__ == "CompilationError" else lines[0]
+    return f"{type(error).__name__}: {cause[:200]}".removesuffix(": ")

@@ -1,0 +1,107 @@
+"""In a child on the GPU: prepare beside other children, wait for the GPU, then time alone."""
+
+import contextlib
+import faulthandler
+import fcntl
+import gc
+import importlib.metadata
+import secrets
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from types import ModuleType
+
+import torch
+
+from triton_katas import runner, spec
+from triton_katas.bench import ceilings
+from triton_katas.bench.contestants import Contestant, forget_tuning, from_peer, import_file
+from triton_katas.bench.heat import Heat
+from triton_katas.bench.results import COPY, Report, Result
+from triton_katas.catalog import Problem
+from triton_katas.errors import KatasError
+
+_PATIENCE_SECONDS = 300
+
+
+def measure(problem: Problem, chosen: Sequence[int], lock: Path, learner: Path | None) -> Report:
+    """Time the chosen workloads, once this process holds the file `lock` alone.
+
+    It emits one event, when it has compiled everything and is ready for its turn.
+    """
+    torch.set_num_threads(1)
+    with _deadline():
+        modules = [import_file(problem.solution_path, "katas_solution")]
+        launchers = [Contestant(problem.slug, "ours", getattr(modules[0], problem.slug))]
+        if learner:
+            modules.append(import_file(learner, "katas_learner"))
+            launchers.append(_learners(problem, learner, modules[1]))
+        torch.set_float32_matmul_precision("highest")  # a file may have turned TF32 on
+        heats = _heats(spec.load(problem.spec_path), chosen, launchers)
+    for heat in heats:
+        # This only compiles. What fails here, perhaps for want of memory, is tried again alone.
+        with _deadline():
+            heat.check()
+        _release_memory()
+    runner.emit("ready")
+    with lock.open() as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        for module in modules:  # what they chose on a busy GPU is not what a user would get
+            forget_tuning(module)
+        results = _results(heats)
+        _release_memory()
+    return Report(results, _libraries(heats))
+
+
+def _learners(problem: Problem, path: Path, module: ModuleType) -> Contestant:
+    if not callable(launcher := getattr(module, problem.slug, None)):
+        raise KatasError(f"{path.name} does not define the launcher {problem.slug}()")
+    return Contestant(path.name, "yours", launcher)
+
+
+def _heats(loaded: spec.Loaded, chosen: Sequence[int], ours: list[Contestant]) -> list[Heat]:
+    heats = []
+    for workload in (loaded.bench.workloads[index] for index in chosen):
+        contestants = [*ours, *map(from_peer, loaded.bench.peers_of(workload))]
+        seed = secrets.randbits(48)
+        heats.append(Heat(loaded.bench, workload, contestants, loaded.spec.mutates, seed))
+    return heats
+
+
+def _results(heats: Sequence[Heat]) -> list[Result]:
+    results = []
+    for heat in heats:
+        work = heat.workload
+        with _deadline():
+            entries = heat.run()
+            rates = {COPY: ceilings.copy_bandwidth()}
+            if work.flops:
+                tensors = (value for value in work.args.values() if isinstance(value, spec.Tensor))
+                dtype = work.math or next(tensors).dtype
+                rates[dtype] = ceilings.matrix_rate(dtype)
+        rounded = {name: float(f"{rate:.4g}") for name, rate in rates.items()}
+        results.append(Result(work.name, work.group, work.moved, work.flops, rounded, entries))
+    return results
+
+
+def _libraries(heats: Sequence[Heat]) -> dict[str, str]:
+    needed = {peer.needs for heat in heats for peer in heat.bench.peers_of(heat.workload)}
+    versions = {}
+    for name in sorted({module.partition(".")[0] for module in needed if module}):
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            versions[name] = importlib.metadata.version(name)
+    return versions
+
+
+def _release_memory() -> None:
+    gc.collect(1)
+    torch.cuda.empty_cache()
+
+
+@contextlib.contextmanager
+def _deadline() -> Iterator[None]:
+    """End this process if a step hangs. The runner's own limit must allow for the long wait."""
+    faulthandler.dump_traceback_later(_PATIENCE_SECONDS, exit=True)
+    try:
+        yield
+    finally:
+        faulthandler.cancel_dump_traceback_later()

@@ -1,0 +1,85 @@
+"""A benchmark together with where it ran, whether it ran just now or comes from a record."""
+
+import statistics
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from triton_katas import records
+from triton_katas.bench.results import Report, Result
+from triton_katas.catalog import Problem
+from triton_katas.errors import KatasError
+from triton_katas.runner.devices import Environment
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One problem's timings on one GPU.
+
+    Attributes:
+        stored: It comes from a record, and was not measured just now.
+        current: The solution and its spec are still those that were timed.
+        passed: No case of its record failed.
+    """
+
+    slug: str
+    environment: Environment
+    report: Report
+    stored: bool = False
+    current: bool = True
+    passed: bool = True
+
+    @property
+    def provenance(self) -> str:
+        """The GPU, the versions and the date, in a line."""
+        ran = self.environment
+        versions = {"torch": ran.torch, "Triton": ran.triton, **self.report.libraries}
+        return ", ".join([ran.ran_on, *(f"{k} {v}" for k, v in versions.items()), ran.date])
+
+    def to_json(self) -> dict[str, Any]:
+        """Return what `katas bench --json` prints: the stored form, with the ratios worked out."""
+        ran = self.environment
+        stored = self.report.to_json()
+        for result, written in zip(self.report.results, stored["results"], strict=True):
+            fastest = result.fastest_peer
+            written["fastest_peer"] = fastest and fastest.name
+            written |= {"ratio": result.ratio(), "bound": result.bound, "share": result.share()}
+            for entry, each in zip(result.entries, written["entries"], strict=True):
+                each |= {"ratio": result.ratio(entry), "share": result.share(entry)}
+        where = {"gpu": ran.ran_on, "torch": ran.torch, "triton": ran.triton, "date": ran.date}
+        state = {"stored": self.stored, "current": self.current}
+        return {"problem": self.slug, **where, **state, **stored}
+
+
+def stored(problem: Problem) -> list[Measurement]:
+    """Return the timings in a problem's records, current ones first.
+
+    Raises:
+        KatasError: A record is damaged.
+    """
+    found = []
+    for record in records.load(problem):
+        if record.bench is None:
+            continue
+        try:
+            report = Report.from_json(record.bench)
+        except KatasError as error:
+            path = problem.folder / "records" / records.file_name(record.gpu)
+            raise KatasError(f"{path}: {error}") from None
+        ran = Environment(record.gpu, record.torch, record.triton, record.date)
+        found.append(Measurement(problem.slug, ran, report, True, record.current, record.passed))
+    return found
+
+
+def groups(results: Iterable[Result]) -> dict[str, list[Result]]:
+    """Return results by their group, in the order in which the groups first appear."""
+    grouped: dict[str, list[Result]] = {}
+    for result in results:
+        grouped.setdefault(result.group, []).append(result)
+    return grouped
+
+
+def mean_ratio(ratios: Sequence[float | None]) -> float | None:
+    """Return the geometric mean. There is none if a ratio is missing: it might be the worst."""
+    known = [ratio for ratio in ratios if ratio is not None]
+    return statistics.geometric_mean(known) if known and len(known) == len(ratios) else None

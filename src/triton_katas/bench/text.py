@@ -1,0 +1,63 @@
+"""A measurement, for the terminal."""
+
+from collections.abc import Iterator, Sequence
+
+from triton_katas.bench import figures
+from triton_katas.bench.measurements import Measurement, groups, mean_ratio
+from triton_katas.bench.results import Entry, Result, excuse
+from triton_katas.terminal import printable
+
+_LEGEND = (
+    "Speed is the fastest peer's time over this one's: above 1 is faster. Time is the median on\n"
+    "the GPU, and Host what the call costs the CPU."
+)
+
+
+def render(measurement: Measurement) -> str:
+    """Return every workload's table, and each group's mean."""
+    lines = [f"{measurement.slug} on {measurement.provenance}"]
+    if not measurement.current:
+        lines.append("OUTDATED: the solution or its spec has changed since this was recorded.")
+    if not measurement.passed:
+        lines.append("NOT VERIFIED: a case failed in the run that recorded this.")
+    for group, results in groups(measurement.report.results).items():
+        if group:
+            lines += ["", f"== {group} =="]
+        for result in results:
+            lines += ["", f"{result.name}  (ceiling: {figures.ceiling(result)})", *_table(result)]
+        if len(results) > 1:
+            lines += ["", *_means(results)]
+    return printable("\n".join([*lines, "", _LEGEND]))
+
+
+def headline(result: Result) -> str:
+    """Return how our solution did on a workload, in a line."""
+    if not result.ours.timing:
+        return f"not timed on {result.name}"
+    share = f"{figures.percent(result.share())} of the ceiling on {result.name}"
+    peer = result.fastest_peer
+    return f"{figures.ratio(result.ratio())} of {peer.name}, {share}" if peer else share
+
+
+def _label(entry: Entry) -> str:
+    return entry.name if entry.role == "peer" else f"{entry.name} ({entry.role})"
+
+
+def _table(result: Result) -> Iterator[str]:
+    rows = {_label(entry): figures.row(result, entry) for entry in result.entries if entry.timing}
+    if rows:
+        cells = [["", *next(iter(rows.values()))]]
+        cells += [[label, *row.values()] for label, row in rows.items()]
+        first, *rest = (max(map(len, column)) for column in zip(*cells, strict=True))
+        for label, *values in cells:
+            yield "  ".join(["", label.ljust(first), *map(str.rjust, values, rest)])
+    for entry in result.entries:
+        if not entry.timing:
+            yield f"  {_label(entry)} {excuse(entry)}"
+
+
+def _means(results: Sequence[Result]) -> Iterator[str]:
+    for position, entry in enumerate(results[0].entries):
+        if entry.role != "peer":
+            mean = mean_ratio([result.ratio(result.entries[position]) for result in results])
+            yield f"Geometric mean of {_label(entry)}: {figures.ratio(mean)} of the fastest peer"

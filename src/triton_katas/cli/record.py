@@ -1,0 +1,56 @@
+"""`katas record`."""
+
+import argparse
+import textwrap
+import time
+
+from triton_katas import catalog, recording, runner
+from triton_katas.bench import schedule, text
+from triton_katas.errors import KatasError
+from triton_katas.terminal import printable
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's options."""
+    parser.add_argument(
+        "slugs", nargs="*", metavar="SLUG", help="problems to record (default: those outdated)"
+    )
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    """Record the problems. Return 1 if any of them failed."""
+    named = [catalog.find(slug) for slug in dict.fromkeys(arguments.slugs)]
+    if not runner.gpu_available():
+        raise KatasError("recording needs a GPU, and there is none here. No record was changed.")
+    started = time.monotonic()
+
+    def say(line: str) -> None:
+        print(printable(f"[{time.monotonic() - started:4.0f} s] {line}"), flush=True)
+
+    machine = schedule.survey()
+    gpu = machine.environment.ran_on
+    problems = named or [each for each in catalog.problems() if recording.is_outdated(each, gpu)]
+    say(f"{len(problems)} to record on {gpu}" if problems else f"Every record for {gpu} is current")
+    failed = []
+    for recorded in recording.record(problems, machine, say):
+        say(_describe(recorded))
+        if recorded.failures:
+            failed.append(recorded.problem.slug)
+    if problems:
+        summary = f"{len(problems) - len(failed)} of {len(problems)} recorded"
+        say(f"{summary}. FAILED: {', '.join(sorted(failed))}" if failed else summary)
+    return 1 if failed else 0
+
+
+def _describe(recorded: recording.Recorded) -> str:
+    report = recorded.report
+    if recorded.failures or report is None:
+        state = "FAILED, and its record says so" if recorded.path else "FAILED; nothing was written"
+    else:
+        state = f"{recorded.cases} cases passed; {text.headline(report.results[0])}"
+    notes = [
+        *recorded.failures,
+        *(f"note: {x}" for x in (report.failures("peer") if report else ())),
+    ]
+    lines = (textwrap.indent(note, "    ") for note in notes)
+    return "\n".join([f"{recorded.problem.slug}: {state}", *lines])
