@@ -40,7 +40,7 @@ def run_snippet(path: Path, *, gpu: bool, limits: Limits = SNIPPET_LIMITS) -> Sn
     """
     outcome = run_job(
         f"{__name__}:_execute",
-        {"path": path.resolve()},
+        {"path": path.resolve(), "gpu": gpu},
         mode="gpu" if gpu else "interpreter",
         limits=limits,
     )
@@ -65,9 +65,13 @@ def _fault(results: list[str], output: str) -> str | None:
     return None
 
 
-def _execute(path: Path) -> Any:
+def _execute(path: Path, gpu: bool) -> Any:
     """In the child: run the file as `__main__`, noting what each call of its `run()` returns."""
     environment = describe()
+    if not gpu:
+        from triton_katas import interpreter
+
+        interpreter.install()
     results: list[str] = []
 
     def observed(run: Callable[..., Any]) -> Callable[..., Any]:
