@@ -65,7 +65,7 @@ markdown_extensions:
   - def_list
   - md_in_html
   - tables
-  - toc: { permalink: "#", permalink_title: Link to this section, toc_depth: 3 }
+  - toc: { title: On this page, permalink: "#", permalink_title: Link to this, toc_depth: 3 }
   - pymdownx.arithmatex: { generic: true }
   - pymdownx.details
   - pymdownx.highlight

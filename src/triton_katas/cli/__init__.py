@@ -24,9 +24,10 @@ COMMANDS = {
 }
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Run one command and return its exit status."""
-    words = sys.argv[1:] if argv is None else [*argv]
+def _parsers(
+    words: list[str],
+) -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    """Return the parser for this command line, and each command's own."""
     parser = argparse.ArgumentParser(prog="katas", description="Verified Triton problems.")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
@@ -35,7 +36,18 @@ def main(argv: Sequence[str] | None = None) -> int:
             module = importlib.import_module(f"{__name__}.{name}")
             module.add_arguments(command)
             command.set_defaults(execute=module.execute)
-    arguments = parser.parse_args(words)
+    return parser, dict(commands.choices)
+
+
+def command_help(name: str) -> str:
+    """Return what `katas NAME --help` prints."""
+    return _parsers([name])[1][name].format_help()
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    words = sys.argv[1:] if argv is None else [*argv]
+    arguments = _parsers(words)[0].parse_args(words)
     try:
         status: int = arguments.execute(arguments)
         sys.stdout.flush()

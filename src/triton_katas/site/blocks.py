@@ -39,7 +39,10 @@ class Guard(logging.Handler):
     def check(self, page: str, html: str) -> None:
         """Raise `KatasError` if a block of the page just rendered failed or was not run."""
         failures, self._failures = self._failures, []
-        failures += [f"this block has a malformed option: {x}" for x in _UNPARSED.findall(html)]
+        failures += [
+            f"a block was never run, for a malformed option or want of markdown-exec: {fence}"
+            for fence in _UNPARSED.findall(html)
+        ]
         if failures:
             raise KatasError(f"docs/{page}: " + "\n".join(failures))
 

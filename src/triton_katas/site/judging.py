@@ -16,13 +16,15 @@ def section(problem: Problem) -> str:
         + (f" ({on_gpu} only on a GPU)." if on_gpu else ".")
     )
     rows = [(case.name, _demand(case), _remarks(case)) for case in cases]
-    listed = markup.fold("Show the cases", markup.table(("Case", "Must", "Note"), rows))
-    return f"{summary} {judged.tolerance.strip()}\n\n{listed}"
+    listed = markup.table(("Case", "Must", "Note"), rows)
+    if any(case.advisory for case in cases):
+        listed += "\n\nOur solution must pass an advisory case. Your file only gets a warning."
+    return f"{summary} {judged.tolerance.strip()}\n\n{markup.fold('Show the cases', listed)}"
 
 
 def _demand(case: spec.Case) -> str:
     if case.raises is not None:
-        return "raise an error that names the cause"
+        return "raise a clear error"
     if case.verify is not None:
         return "pass a check of its own"
     if case.grad is not None:
@@ -35,5 +37,5 @@ def _remarks(case: spec.Case) -> str:
     if case.gpu_only:
         remarks.append("GPU only")
     if case.advisory:
-        remarks.append("only a warning for your file")
+        remarks.append("advisory")
     return "; ".join(remarks)

@@ -9,6 +9,7 @@ from triton_katas.errors import KatasError
 
 # What pymdownx.arithmatex leaves of `$...$` and `$$...$$`.
 _FORMULA = re.compile(r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>', re.DOTALL)
+_TEXT = re.compile(r"(?<=<mtext>).*?(?=</mtext>)")  # which latex2mathml leaves unescaped
 _UNKNOWN = re.compile(r">(\\[A-Za-z]+)<")
 
 
@@ -29,6 +30,11 @@ def render(page: str, content: str) -> str:
             raise KatasError(f"docs/{page}: cannot render ${latex}$: {error!r}") from None
         if unknown := _UNKNOWN.search(mathml):
             raise KatasError(f"docs/{page}: unknown command {unknown[1]} in ${latex}$")
+        mathml = _TEXT.sub(lambda text: text[0].replace("<", "&lt;"), mathml)
+        # Browsers space the bar of |x| like a relation unless told otherwise.
+        mathml = mathml.replace(
+            '<mo stretchy="false">&#x0007C;', '<mo lspace="0" rspace="0" stretchy="false">|'
+        )
         mathml = mathml.replace("<math ", f'<math alttext="{html.escape(latex)}" ', 1)
         return f'<div class="k-maths">{mathml}</div>' if match[1] == "div" else mathml
 
