@@ -96,6 +96,7 @@ def test_every_build_runs_the_snippet_and_says_where(project):
     assert ("Ran on a GPU" if runner.gpu_available() else "Interpreter, no GPU") in page
     assert re.search(r"torch 2\.\d+.*, Triton 3\.\d.*<dd>\d{4}-\d\d-\d\d</dd>", page)
     assert "No GPU record" in page
+    assert '<a href="iota/">Write' in (project.root / "site/problems/index.html").read_text()
     downloaded = project.root / "site/problems/iota/solution.py"
     assert downloaded.read_bytes() == (project.root / SOLUTION).read_bytes()
 

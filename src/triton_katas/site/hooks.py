@@ -13,7 +13,7 @@ from mkdocs.structure.pages import Page
 
 from triton_katas import catalog
 from triton_katas.errors import KatasError
-from triton_katas.site import ahead, blocks, destination, maths, navigation
+from triton_katas.site import ahead, blocks, destination, links, maths, navigation
 from triton_katas.site.build import Build
 from triton_katas.terminal import printable
 
@@ -81,9 +81,9 @@ def on_page_markdown(markdown: str, page: Page, config: MkDocsConfig, files: Fil
 
 @_reported()
 def on_page_content(html: str, page: Page, config: MkDocsConfig, files: Files) -> str:
-    """Fail if an executed block did, and render the maths."""
+    """Fail if an executed block did, then finish its links and render the maths."""
     _guard.check(page.file.src_uri, html)
-    return maths.render(page.file.src_uri, html)
+    return maths.render(page.file.src_uri, links.resolve(html, page, files))
 
 
 @_reported()
