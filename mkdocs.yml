@@ -5,7 +5,7 @@ site_url: !ENV [KATAS_SITE_URL, ""]
 copyright: Code and text are under the MIT licence.
 
 hooks: [overrides/hooks.py]
-watch: [snippets, overrides]
+watch: [examples, snippets, overrides]
 
 theme:
   name: material

@@ -30,6 +30,7 @@ class Project:
                 source / folder, root / folder, ignore=shutil.ignore_patterns("records")
             )
         (root / "docs/problems").mkdir()
+        (root / "examples").mkdir()
         for name in ("mkdocs.yml", "docs/problems/index.md", "docs/problems/iota.md"):
             shutil.copy(source / name, root / name)
         (root / "docs/index.md").write_text("# Home\n")

@@ -7,18 +7,22 @@ import time
 from triton_katas import catalog, recording, runner
 from triton_katas.bench import schedule, text
 from triton_katas.errors import KatasError
+from triton_katas.site import examples
 from triton_katas.terminal import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the command's options."""
     parser.add_argument(
-        "slugs", nargs="*", metavar="SLUG", help="problems to record (default: those outdated)"
+        "slugs",
+        nargs="*",
+        metavar="SLUG",
+        help="problems to record (default: the outdated problems and guides' examples)",
     )
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    """Record the problems. Return 1 if any of them failed."""
+    """Record the problems and, with no slug, the examples. Return 1 if any of them failed."""
     named = [catalog.find(slug) for slug in dict.fromkeys(arguments.slugs)]
     if not runner.gpu_available():
         raise KatasError("recording needs a GPU, and there is none here. No record was changed.")
@@ -30,7 +34,8 @@ def execute(arguments: argparse.Namespace) -> int:
     machine = schedule.survey()
     gpu = machine.environment.ran_on
     problems = named or [each for each in catalog.problems() if recording.is_outdated(each, gpu)]
-    say(f"{len(problems)} to record on {gpu}" if problems else f"Every record for {gpu} is current")
+    current = f"Every problem's record for {gpu} is current"
+    say(f"{len(problems)} to record on {gpu}" if problems else current)
     failed = []
     for recorded in recording.record(problems, machine, say):
         say(_describe(recorded))
@@ -39,7 +44,8 @@ def execute(arguments: argparse.Namespace) -> int:
     if problems:
         summary = f"{len(problems) - len(failed)} of {len(problems)} recorded"
         say(f"{summary}. FAILED: {', '.join(sorted(failed))}" if failed else summary)
-    return 1 if failed else 0
+    failures = [] if named else examples.record(say)
+    return 1 if failed or failures else 0
 
 
 def _describe(recorded: recording.Recorded) -> str:

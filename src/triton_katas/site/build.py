@@ -6,7 +6,7 @@ from pathlib import Path
 
 from triton_katas import catalog, runner
 from triton_katas.errors import KatasError
-from triton_katas.site import ahead, listing, navigation, outputs
+from triton_katas.site import ahead, examples, listing, navigation, outputs
 
 REQUIRE_GPU_VARIABLE = "KATAS_REQUIRE_GPU"
 ONLY_VARIABLE = "KATAS_ONLY"
@@ -29,6 +29,7 @@ class Build:
         self.only = self._only()
         self._chosen = [problem for problem in self.problems if self._wants(_page(problem))]
         self._pages: dict[str, str] = {}
+        self._examples: dict[str, dict[str, str]] = {}
         if os.environ.get(REQUIRE_GPU_VARIABLE, "0") not in ("", "0"):
             if self.only:
                 raise KatasError(f"--require-gpu builds the whole site: unset {ONLY_VARIABLE}")
@@ -36,13 +37,18 @@ class Build:
                 raise KatasError("--require-gpu was given, but torch finds no GPU here")
 
     def prepare(self) -> None:
-        """Run the snippets and generate the problems' pages."""
+        """Run the snippets, generate the problems' pages, and only then run the examples."""
         pages = ahead.pages(self._chosen, self.problems)
         self._pages = {_page(problem): pages[problem.slug] for problem in self._chosen}
+        written = {path.relative_to(self.docs).as_posix(): path for path in self.docs.rglob("*.md")}
+        wanted = {page: path for page, path in written.items() if self._wants(page)}
+        self._examples = examples.prepare(wanted, self.root)
 
     def markdown(self, page: str, written: str) -> str:
         """Return the Markdown to render for a page, given its path and what its file holds."""
-        return self._pages.get(page, written) if self._wants(page) else _LEFT_OUT
+        if not self._wants(page):
+            return _LEFT_OUT
+        return examples.expand(self._pages.get(page, written), self._examples.get(page, {}))
 
     def downloads(self) -> dict[str, str]:
         """Return each solution's and starter's text, by its path in the site."""
@@ -67,7 +73,9 @@ class Build:
         # Other pages' executed blocks may read any problem's front matter, and any code or record.
         facts = [(problem.difficulty, problem.idea) for problem in self.problems]
         rest = (facts, _stamps(self.root / "snippets"), _stamps(self.docs))
-        return {page: (frame, self._pages.get(page, rest)) for page in pages}
+        return {
+            page: (frame, self._pages.get(page, rest), self._examples.get(page)) for page in pages
+        }
 
     def check_outputs(self, site: Path) -> None:
         """Raise `KatasError` unless each problem's built page shows its snippet's output."""

@@ -13,7 +13,7 @@ from mkdocs.structure.pages import Page
 
 from triton_katas import catalog
 from triton_katas.errors import KatasError
-from triton_katas.site import ahead, blocks, destination, links, maths, navigation
+from triton_katas.site import ahead, blocks, destination, examples, links, maths, navigation
 from triton_katas.site.build import Build
 from triton_katas.terminal import printable
 
@@ -46,6 +46,7 @@ def on_config(config: MkDocsConfig) -> None:
     os.environ[catalog.ROOT_VARIABLE] = str(root)  # for executed blocks and child processes
     if not _serving:
         ahead.forget()
+        examples.forget()
         _rendered.clear()
     _build = Build(root)
     config.nav = _build.nav
