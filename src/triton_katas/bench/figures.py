@@ -1,9 +1,11 @@
 """Writes measured figures, alike in the terminal and on the site."""
 
 import math
+from collections.abc import Mapping
 
 from triton_katas.bench.results import COPY, Entry, Result
 
+COLUMNS = ("Time", "Spread", "Speed", "Rate", "Of ceiling", "Host", "Memory")
 MISSING = "–"
 LEVEL = 0.02
 """Ratios this close to 1 are called level: two runs of one kernel differ by about as much."""
@@ -56,18 +58,23 @@ def host(entry: Entry) -> str:
     return "waits" if entry.timing.waits else duration(entry.timing.host_us)
 
 
-def row(result: Result, entry: Entry) -> dict[str, str]:
-    """Return a timed entry's figures, by column heading."""
+def row(result: Result, entry: Entry) -> list[str]:
+    """Return a timed entry's figures, one for each of `COLUMNS`."""
     assert entry.timing is not None
-    return {
-        "Time": duration(entry.time_us),
-        "Spread": f"{entry.timing.spread:.1%}",
-        "Speed": ratio(result.ratio(entry)),
-        "Rate": rate(result, entry),
-        "Of ceiling": percent(result.share(entry)),
-        "Host": host(entry),
-        "Memory": MISSING if entry.peak_bytes is None else size(entry.peak_bytes),
-    }
+    return [
+        duration(entry.time_us),
+        f"{entry.timing.spread:.1%}",
+        ratio(result.ratio(entry)),
+        rate(result, entry),
+        percent(result.share(entry)),
+        host(entry),
+        MISSING if entry.peak_bytes is None else size(entry.peak_bytes),
+    ]
+
+
+def by_peer(ratios: Mapping[str, float]) -> str:
+    """Return a ratio for each peer, such as `1.20× of eager, 1.01× of torch.compile`."""
+    return ", ".join(f"{ratio(value)} of {name}" for name, value in ratios.items())
 
 
 def _rate(per_second: float, bound: str) -> str:

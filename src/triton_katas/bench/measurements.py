@@ -83,3 +83,14 @@ def mean_ratio(ratios: Sequence[float | None]) -> float | None:
     """Return the geometric mean. There is none if a ratio is missing: it might be the worst."""
     known = [ratio for ratio in ratios if ratio is not None]
     return statistics.geometric_mean(known) if known and len(known) == len(ratios) else None
+
+
+def means_by_peer(results: Sequence[Result]) -> dict[str, float]:
+    """Return our mean ratio against each peer that was timed beside us on all these workloads."""
+    ratios: dict[str, list[float]] = {}
+    for result in results:
+        for peer in result.peers:
+            if ratio := result.ratio(peer=peer):
+                ratios.setdefault(peer.name, []).append(ratio)
+    complete = {name: each for name, each in ratios.items() if len(each) == len(results)}
+    return {name: statistics.geometric_mean(each) for name, each in complete.items()}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from triton_katas.bench import figures
-from triton_katas.bench.measurements import Measurement, groups, mean_ratio
+from triton_katas.bench.measurements import Measurement, groups, mean_ratio, means_by_peer
 from triton_katas.bench.results import Entry, Result, excuse
 from triton_katas.terminal import printable
 
@@ -46,8 +46,7 @@ def _label(entry: Entry) -> str:
 def _table(result: Result) -> Iterator[str]:
     rows = {_label(entry): figures.row(result, entry) for entry in result.entries if entry.timing}
     if rows:
-        cells = [["", *next(iter(rows.values()))]]
-        cells += [[label, *row.values()] for label, row in rows.items()]
+        cells = [["", *figures.COLUMNS], *([label, *row] for label, row in rows.items())]
         first, *rest = (max(map(len, column)) for column in zip(*cells, strict=True))
         for label, *values in cells:
             yield "  ".join(["", label.ljust(first), *map(str.rjust, values, rest)])
@@ -61,3 +60,5 @@ def _means(results: Sequence[Result]) -> Iterator[str]:
         if entry.role != "peer":
             mean = mean_ratio([result.ratio(result.entries[position]) for result in results])
             yield f"Geometric mean of {_label(entry)}: {figures.ratio(mean)} of the fastest peer"
+        if entry.role == "ours" and (by_peer := means_by_peer(results)):
+            yield f"  ({figures.by_peer(by_peer)})"
