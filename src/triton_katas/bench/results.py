@@ -121,8 +121,10 @@ class Report:
             raise KatasError(f"the timings have format {found!r}; this version reads {FORMAT}")
         try:
             results = [_read_result(result) for result in stored["results"]]
-            return cls(results, stored["libraries"])
-        except (KeyError, TypeError) as error:
+            if not results:
+                raise ValueError("no workloads")
+            return cls(results, dict(stored["libraries"]))
+        except (KeyError, TypeError, ValueError) as error:
             raise KatasError(f"the timings are damaged ({error!r}); record them again") from None
 
     def failures(self, *roles: Role) -> list[str]:
@@ -146,4 +148,12 @@ def _read_result(stored: Mapping[str, Any]) -> Result:
         Entry(**{**entry, "timing": entry["timing"] and Timing(**entry["timing"])})
         for entry in stored["entries"]
     ]
-    return Result(**{**stored, "entries": entries})
+    result = Result(**{**stored, "entries": entries})
+    if sum(entry.role == "ours" for entry in entries) != 1:
+        raise ValueError("no solution")
+    if any((entry.status == "timed") != bool(entry.timing) for entry in entries):
+        raise ValueError("a status that does not fit its timing")
+    divisors = [result.ceilings[COPY], *result.ceilings.values(), *(e.time_us for e in entries)]
+    if not all(value > 0 for value in divisors):
+        raise ValueError("a time or a rate that is not positive")
+    return result

@@ -7,7 +7,7 @@ from typing import Literal
 
 from triton_katas.catalog import Problem
 from triton_katas.errors import KatasError
-from triton_katas.site import course, evidence, judging, listing, markup, notes, outputs
+from triton_katas.site import course, evidence, judging, listing, markup, notes, outputs, speed
 
 Part = Callable[[Problem], str]
 """Makes Markdown or HTML, with no heading. Parts run in several threads at once."""
@@ -62,7 +62,7 @@ FRAME = (
     Section("Pitfalls", (), prose="optional", fold="Show the common pitfalls"),
     Section("Cost", prose="required"),
     Section("Output", (_output,)),
-    Section("Speed", (), prose="optional"),
+    Section("Speed", (speed.section,), prose="optional"),
     Section("What the compiler made of it", ()),
     Section("Before you copy", (evidence.facts_section,)),
     Section("Limits", prose="required"),

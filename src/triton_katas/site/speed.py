@@ -52,7 +52,9 @@ def _timings(measurement: Measurement) -> str:
 def _warnings(measurement: Measurement) -> str:
     if not measurement.current:
         badge = markup.badge("Outdated", "warn")
-        return f"<p>{badge} These timings are of an earlier version of the solution or its spec.</p>"
+        return (
+            f"<p>{badge} These timings are of an earlier version of the solution or its spec.</p>"
+        )
     if not measurement.passed:
         badge = markup.badge("Not verified", "bad")
         return f"<p>{badge} The solution failed a case in the run that made these timings.</p>"

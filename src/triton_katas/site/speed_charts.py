@@ -66,7 +66,9 @@ def _figure(body: str, caption: str, ticks: Mapping[float, str], one: float) -> 
 
 def _row(bar: Bar, span: tuple[float, float]) -> str:
     verdict = "not timed" if bar.ratio is None else figures.verdict(bar.ratio)
-    label = f'<a href="{escape(bar.link)}">{escape(bar.label)}</a>' if bar.link else escape(bar.label)
+    label = (
+        f'<a href="{escape(bar.link)}">{escape(bar.label)}</a>' if bar.link else escape(bar.label)
+    )
     flags = {verdict.replace(" ", "-"): True, "outdated": bar.outdated, "summary": bar.summary}
     classes = " ".join(f"k-chart--{name}" for name, on in flags.items() if on)
     return (

@@ -72,7 +72,9 @@ def rung(problem: Problem, measurement: Measurement) -> Result | None:
 
 def scrolling(rows: str) -> str:
     """Return a table of figures that scrolls sideways, by keyboard too, on a narrow screen."""
-    return f'<div class="k-figures" tabindex="0"><table class="k-figures__table">{rows}</table></div>'
+    return (
+        f'<div class="k-figures" tabindex="0"><table class="k-figures__table">{rows}</table></div>'
+    )
 
 
 def _by_gpu(problems: Sequence[Problem]) -> Mapping[str, _Timed]:
@@ -128,7 +130,8 @@ def _sources(timed: _Timed) -> str:
     versions = sorted({f"torch {ran.torch} and Triton {ran.triton}" for ran in runs})
     dates = sorted(ran.date for ran in runs)
     when = " to ".join(dict.fromkeys([dates[0], dates[-1]]))
-    return f'<p class="k-speed__small">Measured with {escape("; ".join(versions))}, {escape(when)}.</p>'
+    sources = escape(f"{'; '.join(versions)}, {when}")
+    return f'<p class="k-speed__small">Measured with {sources}.</p>'
 
 
 def _missing(problems: Sequence[Problem], timed: _Timed) -> str:
