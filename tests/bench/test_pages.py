@@ -54,8 +54,8 @@ def test_who_was_not_timed_is_said_and_stays_text(problem, store, result):
         gpu="<script>",
     )
     html = speed.section(problem)
-    assert "On 2 of 2 workloads, eager failed: &lt;b&gt;why" in html
-    assert "On 1 of 2 workloads, ours gave a wrong result" in html
+    assert "On 2 workloads, eager failed: &lt;b&gt;why" in html
+    assert "On x, ours gave a wrong result" in html
     everything = html + speed_summary.overview() + speed_summary.means()
     assert not re.search("<script>|<i>w|<u>|<b>why", everything)
 

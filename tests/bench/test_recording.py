@@ -11,6 +11,7 @@ from triton_katas.bench.results import Report
 from triton_katas.errors import KatasError
 from triton_katas.records import CaseResult
 from triton_katas.runner.devices import Environment
+from triton_katas.site import examples
 
 GPU = Environment("Test GPU", "2.0", "3.0", "2000-01-02")
 PASSED, WRONG = CaseResult("one", True), CaseResult("one", False, "wrong values")
@@ -43,7 +44,8 @@ def gpu(monkeypatch, problem, result):
             return runner.Outcome("returned", Report(results))
 
     pretence = Pretence()
-    monkeypatch.setattr(grader, "verify", pretence.verify)
+    monkeypatch.setattr(grader, "verify", pretence.verify, raising=False)
+    monkeypatch.setattr(examples, "record", lambda say: [])
     monkeypatch.setattr(runner, "run_job", pretence.run_job)
     monkeypatch.setattr(runner, "gpu_available", lambda: True)
     monkeypatch.setattr(schedule, "survey", lambda: schedule.Machine(GPU, 3, 9))

@@ -128,12 +128,15 @@ class Report:
             raise KatasError(f"the timings are damaged ({error!r}); record them again") from None
 
     def failures(self, *roles: Role) -> list[str]:
-        """Return a line for each workload on which a contestant of these roles was not timed."""
+        """Return a line for each reason why a contestant of these roles was not timed."""
+        workloads: dict[str, list[str]] = {}
+        for result in self.results:
+            for entry in result.entries:
+                if entry.role in roles and not entry.timing:
+                    workloads.setdefault(f"{entry.name} {excuse(entry)}", []).append(result.name)
         return [
-            f"{result.name}: {entry.name} {excuse(entry)}"
-            for result in self.results
-            for entry in result.entries
-            if entry.role in roles and not entry.timing
+            f"On {names[0] if len(names) == 1 else f'{len(names)} workloads'}, {why}"
+            for why, names in workloads.items()
         ]
 
 

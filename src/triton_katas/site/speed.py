@@ -6,7 +6,7 @@ from html import escape
 
 from triton_katas.bench import figures, measurements
 from triton_katas.bench.measurements import Measurement
-from triton_katas.bench.results import Entry, Result, excuse
+from triton_katas.bench.results import Entry, Report, Result
 from triton_katas.catalog import Problem
 from triton_katas.site import markup, speed_charts, speed_summary
 from triton_katas.site.speed_charts import Bar
@@ -43,7 +43,7 @@ def _timings(measurement: Measurement) -> str:
             _chart(measurement),
             _table(results[:1]),
             _fold(f"Every figure for the {rest}", _table(results[1:])) if results[1:] else "",
-            _untimed(results),
+            _untimed(measurement.report),
             f'<p class="k-speed__small">Measured on {escape(measurement.provenance)}.</p>',
         ]
     )
@@ -127,19 +127,11 @@ def _entry(result: Result, entry: Entry) -> str:
     return f'<tr{kind}><th scope="row">{escape(entry.name)}</th>{cells}</tr>'
 
 
-def _untimed(results: Sequence[Result]) -> str:
+def _untimed(report: Report) -> str:
     """Say in plain view who was not timed and why, since a missing peer may flatter a ratio."""
-    counts = Counter(
-        f"{entry.name} {excuse(entry)}"
-        for result in results
-        for entry in result.entries
-        if not entry.timing
-    )
-    return "".join(
-        f'<p class="k-speed__small">{markup.badge("Not timed", "warn")} '
-        f"On {count} of {markup.count(len(results), 'workload')}, {escape(why)}.</p>"
-        for why, count in counts.items()
-    )
+    badge = markup.badge("Not timed", "warn")
+    lines = report.failures("ours", "peer")
+    return "".join(f'<p class="k-speed__small">{badge} {escape(line)}.</p>' for line in lines)
 
 
 def _fold(summary: str, html: str) -> str:
