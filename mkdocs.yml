@@ -50,9 +50,11 @@ plugins:
           paths: [src, snippets]
           options:
             allow_inspection: false
+            annotations_path: source
             docstring_section_style: list
             line_length: 88
             members_order: source
+            merge_init_into_class: true
             separate_signature: true
             show_bases: false
             show_root_heading: true

@@ -8,7 +8,7 @@
   }
 
   // A mark in the solution opens its note under the line, instead of jumping to the walkthrough.
-  for (const mark of document.querySelectorAll(".k-line > .k-mark")) {
+  for (const mark of document.querySelectorAll(".k-marks > .k-mark")) {
     const popup = document.createElement("span");
     popup.className = "k-popup";
     popup.append(...[...document.querySelector(mark.hash).cloneNode(true).children].slice(1));
@@ -18,7 +18,7 @@
     button.ariaExpanded = "false";
     button.addEventListener("click", () => {
       if (popup.isConnected) popup.remove();
-      else button.parentElement.after(popup);
+      else button.closest(".k-line").after(popup);
       button.ariaExpanded = String(popup.isConnected);
     });
     mark.replaceWith(button);

@@ -100,7 +100,7 @@ def test_maths_becomes_mathml():
     assert "<msub>" in page
     assert page.count("<mtr>") == 2
     assert "arithmatex" not in page
-    assert "<mtext>a&lt;b</mtext>" in render(r"$\text{a<b}$")
+    assert "<mtext>a&lt;b_c</mtext>" in render(r"$\text{a<b\_c}$")
 
 
 @pytest.mark.parametrize("formula", [r"$\nonsense{x}$", r"$\left( x$"])

@@ -1,5 +1,9 @@
 """Says how a problem is tested, from its spec."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+from html import escape
+
 from triton_katas import spec
 from triton_katas.catalog import Problem
 from triton_katas.site import markup
@@ -15,27 +19,28 @@ def section(problem: Problem) -> str:
         f"`{problem.slug}` on its own data, in {markup.count(len(cases), 'case')}"
         + (f" ({on_gpu} only on a GPU)." if on_gpu else ".")
     )
-    rows = [(case.name, _demand(case), _remarks(case)) for case in cases]
-    listed = markup.table(("Case", "Must", "Note"), rows)
+    return f"{summary} {judged.tolerance.strip()}\n\n{markup.fold('Show the cases', _list(cases))}"
+
+
+def _list(cases: Sequence[spec.Case]) -> str:
+    groups = defaultdict(list)
+    for case in cases:
+        path = f" (must launch {', '.join(case.launches)})" if case.launches else ""
+        groups[_demand(case)].append(f"<span>{escape(case.name + path)}</span>")
+    items = "".join(f"<dt>{key}</dt><dd>{' '.join(names)}</dd>" for key, names in groups.items())
+    listed = f'<dl class="k-cases" data-search-exclude>{items}</dl>'
     if any(case.advisory for case in cases):
         listed += "\n\nOur solution must pass an advisory case. Your file only gets a warning."
-    return f"{summary} {judged.tolerance.strip()}\n\n{markup.fold('Show the cases', listed)}"
+    return listed
 
 
 def _demand(case: spec.Case) -> str:
     if case.raises is not None:
-        return "raise a clear error"
-    if case.verify is not None:
-        return "pass a check of its own"
-    if case.grad is not None:
-        return "match the reference's gradients"
-    return "match the reference" + (", in slices" if case.slices else "")
-
-
-def _remarks(case: spec.Case) -> str:
-    remarks = [f"launches {name}" for name in case.launches]
-    if case.gpu_only:
-        remarks.append("GPU only")
-    if case.advisory:
-        remarks.append("advisory")
-    return "; ".join(remarks)
+        demand = "Must raise an error that names the cause"
+    elif case.verify is not None:
+        demand = "Must pass a check of its own"
+    elif case.grad is not None:
+        demand = "Must match the reference's gradients"
+    else:
+        demand = "Must match the reference" + " in slices" * bool(case.slices)
+    return demand + ", on a GPU only" * case.gpu_only + " (advisory)" * case.advisory

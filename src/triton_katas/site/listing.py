@@ -40,8 +40,8 @@ def file_box(
         notes: The numbers of the code notes on each line.
     """
     lines = "".join(
-        f'<span class="k-line" id="{anchor}-{number}">{line}'
-        f"{''.join(map(_mark, (notes or {}).get(number, ())))}\n</span>"
+        f'<span class="k-line" id="{anchor}-{number}">'
+        f"{_marks((notes or {}).get(number, ()))}{line}\n</span>"
         for number, line in enumerate(highlighted(text), start=1)
     )
     name = escape(name)
@@ -63,6 +63,10 @@ def highlighted(text: str) -> list[str]:
     return html.removesuffix("\n").split("\n")
 
 
-def _mark(note: int) -> str:
+def _marks(notes: Sequence[int]) -> str:
     # The number is drawn by CSS, so that it is no part of the text that people copy.
-    return f'<a class="k-mark" href="#note-{note}" data-note="{note}" aria-label="Note {note}"></a>'
+    marks = "".join(
+        f'<a class="k-mark" href="#note-{note}" data-note="{note}" aria-label="Note {note}"></a>'
+        for note in notes
+    )
+    return marks and f'<span class="k-marks">{marks}</span>'

@@ -9,7 +9,8 @@ from triton_katas.errors import KatasError
 
 # What pymdownx.arithmatex leaves of `$...$` and `$$...$$`.
 _FORMULA = re.compile(r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>', re.DOTALL)
-_TEXT = re.compile(r"(?<=<mtext>).*?(?=</mtext>)")  # which latex2mathml leaves unescaped
+_TEXT = re.compile(r"(?<=<mtext>).*?(?=</mtext>)")
+_ESCAPE = re.compile(r"\\(?=[_%#&$])")
 _UNKNOWN = re.compile(r">(\\[A-Za-z]+)<")
 
 
@@ -24,18 +25,21 @@ def render(page: str, content: str) -> str:
         latex = html.unescape(match[2]).strip()
         display = "block" if match[1] == "div" else "inline"
         try:
-            # latex2mathml mangles `aligned`, but knows its twin.
-            mathml = convert(latex.replace("{aligned}", "{align*}"), display=display)
+            mathml = _convert(latex, display)
         except Exception as error:  # its errors share no base class
             raise KatasError(f"docs/{page}: cannot render ${latex}$: {error!r}") from None
         if unknown := _UNKNOWN.search(mathml):
             raise KatasError(f"docs/{page}: unknown command {unknown[1]} in ${latex}$")
-        mathml = _TEXT.sub(lambda text: text[0].replace("<", "&lt;"), mathml)
-        # Browsers space the bar of |x| like a relation unless told otherwise.
-        mathml = mathml.replace(
-            '<mo stretchy="false">&#x0007C;', '<mo lspace="0" rspace="0" stretchy="false">|'
-        )
         mathml = mathml.replace("<math ", f'<math alttext="{html.escape(latex)}" ', 1)
         return f'<div class="k-maths">{mathml}</div>' if match[1] == "div" else mathml
 
     return _FORMULA.sub(formula, content)
+
+
+def _convert(latex: str, display: str) -> str:
+    """Call latex2mathml, and mend what it gets wrong."""
+    mathml = convert(latex.replace("{aligned}", "{align*}"), display=display)
+    # In \text it neither reads LaTeX's escapes nor writes HTML's.
+    mathml = _TEXT.sub(lambda text: _ESCAPE.sub("", text[0]).replace("<", "&lt;"), mathml)
+    # Browsers space the bar of |x| like a relation unless told otherwise.
+    return mathml.replace('stretchy="false">&#x0007C;', 'lspace="0" rspace="0" stretchy="false">|')
