@@ -20,7 +20,7 @@ _COMPARISONS = {
     "EQ": np.equal,
     "NE": np.not_equal,
 }
-_erf = np.frompyfunc(math.erf, 1, 1)
+_erf: Any = np.frompyfunc(math.erf, 1, 1)
 
 
 class Arithmetic(stock.InterpreterBuilder):  # type: ignore[misc]
@@ -129,7 +129,7 @@ def saturate(values: Array, dtype: np.dtype[Any]) -> Array:
 
 def matmul(a: Handle, b: Handle, accumulator: Handle, precision: str) -> Handle:
     """Return `a @ b + accumulator`, with float32 inputs rounded as `precision` says."""
-    wide = np.float64 if a.dtype.is_int() or a.dtype.is_fp64() else np.float32
+    wide: Any = np.float64 if a.dtype.is_int() or a.dtype.is_fp64() else np.float32
     left, right = numbers(a).astype(wide, copy=False), numbers(b).astype(wide, copy=False)
     if precision == "tf32":
         left, right = floats.to_tf32(left), floats.to_tf32(right)

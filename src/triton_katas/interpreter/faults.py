@@ -21,6 +21,10 @@ class _Located:
         return self.message
 
 
+class StaticAssertion(AssertionError):
+    """A `tl.static_assert` failed, which makes the autotuner skip the config."""
+
+
 class KernelError(_Located, Exception):
     """An ordinary error inside a kernel, such as a wrong name or shape. It is the `__cause__`."""
 
@@ -37,8 +41,11 @@ class Fault(_Located, BaseException):
     """
 
 
+@dataclass(eq=False)
 class Unsupported(Fault):
-    """The kernel may well be right, but only a GPU can run it."""
+    """The kernel may well be right, but only a GPU can run it. Host code has no `launch`."""
+
+    launch: Launch | None  # type: ignore[assignment]
 
 
 @dataclass(eq=False)

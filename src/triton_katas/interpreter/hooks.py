@@ -12,7 +12,7 @@ import triton
 from triton.runtime.autotuner import Autotuner, Heuristics
 from triton.runtime.jit import JITFunction
 
-from triton_katas.interpreter.faults import Fault
+from triton_katas.interpreter.faults import Fault, KernelError, StaticAssertion
 from triton_katas.interpreter.frames import user_line
 from triton_katas.interpreter.launches import Launch, Tuning
 from triton_katas.interpreter.regions import regions_of
@@ -209,10 +209,26 @@ def _tune(tuner: Any, /, *args: Any, **keywords: Any) -> Any:
         if chosen is None:
             chosen = _route.replay.config if _route.replay else 0
         tuner.nargs = dict(zip(tuner.arg_names, args, strict=False))
-        configs = tuner.prune_configs(keywords) if len(tuner.configs) > 1 else tuner.configs
-        wanted = configs if _route.every_config else [configs[chosen % len(configs)]]
+        configs = [*(tuner.prune_configs(keywords) if len(tuner.configs) > 1 else tuner.configs)]
         with routed(tuner=(tuner, configs)):
-            return [_run_config(tuner, config, args, keywords) for config in wanted][-1]
+            if _route.every_config:
+                return [_run_config(tuner, config, args, keywords) for config in configs][-1]
+            chosen %= len(configs)
+            return _run_first_valid(tuner, configs[chosen:] + configs[:chosen], args, keywords)
+
+
+def _run_first_valid(
+    tuner: Any, configs: list[Any], args: tuple[Any, ...], keywords: dict[str, Any]
+) -> Any:
+    for config in configs[:-1]:
+        listed = len(state.watch.launches)
+        try:
+            return _run_config(tuner, config, args, keywords)
+        except KernelError as error:
+            if not isinstance(error.__cause__, StaticAssertion):
+                raise
+            del state.watch.launches[listed:]
+    return _run_config(tuner, configs[-1], args, keywords)
 
 
 def _run_config(tuner: Any, config: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:

@@ -13,8 +13,9 @@ import triton.language as tl
 from triton.runtime import _allocation
 from triton.runtime import interpreter as stock
 
-from triton_katas.interpreter import libdevice, reductions, statements
+from triton_katas.interpreter import libdevice, reductions, shortcuts, statements
 from triton_katas.interpreter.builder import builder, semantic
+from triton_katas.interpreter.faults import StaticAssertion
 from triton_katas.interpreter.handles import Handle, numbers
 from triton_katas.interpreter.rewriting import rewritten
 from triton_katas.interpreter.session import state
@@ -44,6 +45,7 @@ def install() -> None:
     tl.tensor.__str__ = tl.tensor.__repr__ = lambda self: str(numbers(self.handle))
     tl.tensor.T = property(lambda self: tl.trans(self))
     libdevice.install()
+    shortcuts.install()
 
 
 def _call_helper(helper: Any, /, *args: Any, **keywords: Any) -> Any:
@@ -108,6 +110,6 @@ def _hint(input: Any, values: Any, **_: Any) -> Any:
 
 def _static_assert(cond: Any, msg: str = "", **_: Any) -> None:
     if not statements.holds(cond):
-        raise AssertionError(
+        raise StaticAssertion(
             f"tl.static_assert failed: {msg}" if msg else "tl.static_assert failed"
         )

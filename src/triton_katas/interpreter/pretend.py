@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import torch
+from torch._library.custom_ops import CustomOpDef
 from torch.overrides import TorchFunctionMode
 
 from triton_katas.interpreter import pretend_module
@@ -18,7 +19,7 @@ from triton_katas.interpreter.session import state
 _CPU, _CUDA = torch.device("cpu"), torch.device("cuda", 0)
 _MARK = "_made_on_host"
 _WHERE: dict[Any, Callable[[bool], Any]] = {
-    torch.Tensor.device.__get__: lambda host: _CPU if host else _CUDA,  # type: ignore[attr-defined]
+    torch.Tensor.device.__get__: lambda host: _CPU if host else _CUDA,
     torch.Tensor.is_cuda.__get__: lambda host: not host,  # type: ignore[attr-defined]
     torch.Tensor.is_cpu.__get__: lambda host: host,  # type: ignore[attr-defined]
     torch.Tensor.get_device: lambda host: -1 if host else 0,
@@ -65,7 +66,7 @@ def _moved(tensor: torch.Tensor, kind: str, copy: bool = False, **changes: Any) 
     if kind not in ("cpu", "cuda") or not tensor.is_cpu:
         return tensor.to(kind, **changes)
     result = tensor.to(copy=copy or on_host(tensor) != (kind == "cpu"), **changes)
-    return _marked(result) if kind == "cpu" else result  # type: ignore[no-any-return]
+    return _marked(result) if kind == "cpu" else result
 
 
 def _to(tensor: torch.Tensor, *args: Any, **keywords: Any) -> torch.Tensor:
@@ -87,7 +88,7 @@ _METHODS: dict[Any, Callable[..., Any]] = {
     torch.Tensor.cuda: lambda tensor, *_, **__: _moved(tensor, "cuda"),
     torch.Tensor.cpu: lambda tensor, *_, **__: _moved(tensor, "cpu"),
     torch.Tensor.pin_memory: lambda tensor, *_, **__: tensor,
-    torch.Tensor.record_stream: lambda tensor, stream: None,
+    torch.Tensor.record_stream: lambda *_: None,
 }
 
 
@@ -100,7 +101,7 @@ class _Pretence(TorchFunctionMode):
             return _WHERE[func](on_host(args[0]))
         if func in _METHODS:
             return _METHODS[func](*args, **kwargs)
-        if func is torch.device or func is torch._C._nn._parse_to:
+        if func in (torch.device, torch._C._nn._parse_to):
             return func(
                 *(_CUDA if type(arg) is int and len(args) == 1 else arg for arg in args), **kwargs
             )
@@ -149,7 +150,7 @@ def install() -> None:
     """Start pretending, on this thread, for the rest of the process."""
     pretend_module.install()
     state.on_host = on_host
-    from_numpy, register = torch.from_numpy, torch.library.CustomOpDef.register_kernel
+    from_numpy, register = torch.from_numpy, CustomOpDef.register_kernel
 
     def register_kernel(op: Any, device_types: Any, function: Any = None, /) -> Any:
         def decorate(kernel: Any) -> Any:
@@ -164,7 +165,7 @@ def install() -> None:
         (torch, "get_default_device", lambda: _default[0]),
         (torch, "compile", lambda model=None, **_: model or (lambda function: function)),
         (torch.library, "wrap_triton", lambda kernel: kernel),
-        (torch.library.CustomOpDef, "register_kernel", register_kernel),
+        (CustomOpDef, "register_kernel", register_kernel),
         *(
             (backward, name, _pretending(getattr(backward, name)))
             for name in ("apply", "apply_boxed")

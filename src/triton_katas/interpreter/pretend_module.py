@@ -6,11 +6,14 @@ from typing import Any, Self
 
 import torch
 
+from triton_katas.interpreter.faults import Unsupported
+from triton_katas.interpreter.frames import user_line
 from triton_katas.interpreter.session import state
 
 _MEMORY = 16 * 2**30
 _NOTHING_TO_DO = """init synchronize set_device set_stream empty_cache reset_peak_memory_stats
     reset_max_memory_allocated set_rng_state set_rng_state_all"""
+_CONTEXTS = "Stream stream current_stream default_stream device device_of"
 _ALWAYS_ZERO = "current_device memory_allocated max_memory_allocated memory_reserved"
 
 
@@ -51,6 +54,11 @@ class _Event(_Idle):
         return 1000 * (end.when - self.when)
 
 
+class _Graph:
+    def __init__(self, *_: Any, **__: Any) -> None:
+        raise Unsupported("A CUDA graph cannot run without a GPU.", *user_line(), (), None)
+
+
 class _Generator(torch.Generator):
     def __new__(cls, device: Any = None) -> Self:
         return super().__new__(cls)
@@ -80,11 +88,12 @@ def _properties(device: Any = None) -> SimpleNamespace:
 
 def install() -> None:
     """Replace the parts of `torch.cuda` that need a driver."""
-    contexts = ("Stream", "stream", "current_stream", "default_stream", "device", "device_of")
+    # torch._dynamo, which optimizers import, insists on a different object for each name.
     replacements: dict[str, Any] = {
-        **dict.fromkeys(_NOTHING_TO_DO.split(), lambda *_, **__: None),
-        **dict.fromkeys(_ALWAYS_ZERO.split(), lambda *_, **__: 0),
-        **dict.fromkeys(contexts, _Idle),
+        **{name: lambda *_, **__: None for name in _NOTHING_TO_DO.split()},
+        **{name: lambda *_, **__: 0 for name in _ALWAYS_ZERO.split()},
+        **{name: type(name, (_Idle,), {}) for name in _CONTEXTS.split()},
+        "CUDAGraph": _Graph,
         "Event": _Event,
         "is_available": lambda: True,
         "is_bf16_supported": lambda *_, **__: True,
@@ -95,8 +104,8 @@ def install() -> None:
         "get_device_capability": lambda device=None: state.target.capability,
         "get_rng_state": lambda device=None: torch.get_rng_state(),
         "mem_get_info": lambda device=None: (_MEMORY, _MEMORY),
-        "manual_seed": torch.default_generator.manual_seed,
-        "manual_seed_all": torch.default_generator.manual_seed,
+        "manual_seed": lambda seed: torch.default_generator.manual_seed(seed),
+        "manual_seed_all": lambda seed: torch.default_generator.manual_seed(seed),
     }
     for name, replacement in replacements.items():
         setattr(torch.cuda, name, replacement)

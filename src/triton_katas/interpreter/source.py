@@ -24,7 +24,7 @@ definition = cache(parse)
 
 @cache
 def annotations(function: Callable[..., Any]) -> dict[str, str]:
-    """Return the annotated parameters' types as Triton spells them, such as `constexpr` or `i64`."""
+    """Return the parameters' annotations as Triton spells them: `constexpr`, `i64`."""
     from triton.runtime.jit import _normalize_ty
 
     return {name: _normalize_ty(kind) for name, kind in inspect.get_annotations(function).items()}

@@ -39,7 +39,8 @@ class Loop:
 
 def static_range(arg1: Any, arg2: Any = None, step: Any = None) -> range:
     """`tl.static_range`, whose index is a constant."""
-    return range(*((0, arg1) if arg2 is None else (arg1, arg2)), 1 if step is None else step)
+    start, end = (0, arg1) if arg2 is None else (arg1, arg2)
+    return range(start, end, 1 if step is None else step)
 
 
 def assigned(value: Any) -> Any:
@@ -122,4 +123,7 @@ def _extreme(name: str, *values: Any, **options: Any) -> Any:
     return functools.reduce(functools.partial(getattr(tl, f"{name}imum"), **options), values)
 
 
-BUILTINS = {"min": functools.partial(_extreme, "min"), "max": functools.partial(_extreme, "max")}
+BUILTINS: dict[str, Any] = {
+    "min": functools.partial(_extreme, "min"),
+    "max": functools.partial(_extreme, "max"),
+}
