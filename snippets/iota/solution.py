@@ -5,7 +5,7 @@ import torch
 import triton
 import triton.language as tl
 
-BLOCK = 1024  # elements a program; like num_warps, the fastest of those timed on an H100
+BLOCK = 1024  # elements a program; on an H100, any size from 512 up timed the same
 
 
 @triton.jit

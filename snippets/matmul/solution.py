@@ -5,7 +5,7 @@ import torch
 import triton
 import triton.language as tl
 
-# The fastest tiles timed on an H100 among those that fit in 64 KB of shared memory.
+# Timed on an H100 at sizes 1024 and 4096, among tiles that fit in 64 KB of shared memory.
 SINGLE = {"BLOCK_M": 64, "BLOCK_N": 64, "BLOCK_K": 32, "num_warps": 4, "num_stages": 3}
 HALF = {"BLOCK_M": 128, "BLOCK_N": 128, "BLOCK_K": 32, "num_warps": 4, "num_stages": 4}
 CONFIGS = {torch.float32: SINGLE, torch.float16: HALF, torch.bfloat16: HALF}
