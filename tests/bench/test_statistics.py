@@ -33,18 +33,18 @@ def test_rounds_fill_the_time_within_limits(round_seconds, rounds):
 
 
 def test_an_outlier_moves_neither_median_nor_quartiles():
-    timing = summarise([Sample(time, 7.0, False) for time in (12, 10, 5000, 11, 9)])
+    timing = summarise([Sample(time, False) for time in (12, 10, 5000, 11, 9)], 7.0)
     assert (timing.low_us, timing.median_us, timing.high_us) == (10, 11, 12)
     assert (timing.spread, timing.host_us, timing.samples) == (2 / 11, 7.0, 5)
 
 
 def test_a_few_late_samples_are_dropped():
-    timing = summarise([Sample(10, 5, False)] * 3 + [Sample(90, 80, True)] * 2)
+    timing = summarise([Sample(10, False)] * 3 + [Sample(90, True)] * 2, 5)
     assert (timing.high_us, timing.samples, timing.waits) == (10, 3, False)
 
 
 def test_a_call_that_is_nearly_always_late_is_said_to_wait():
-    timing = summarise([Sample(10, 5, False)] + [Sample(90, 80, True)] * 8)
+    timing = summarise([Sample(10, False)] + [Sample(90, True)] * 8, 5)
     assert (timing.median_us, timing.samples, timing.waits) == (90, 9, True)
 
 

@@ -17,7 +17,6 @@ class Sample:
     """
 
     device_us: float
-    host_us: float
     late: bool
 
 
@@ -63,7 +62,7 @@ def rounds_within(seconds: float, round_seconds: float) -> int:
     return max(FEWEST_ROUNDS, min(MOST_ROUNDS, int(seconds / round_seconds)))
 
 
-def summarise(samples: Sequence[Sample]) -> Timing:
+def summarise(samples: Sequence[Sample], host_us: float) -> Timing:
     """Return the timing that these samples come to.
 
     A late sample may include the host's time, and is dropped. If most are late, the call itself
@@ -74,5 +73,4 @@ def summarise(samples: Sequence[Sample]) -> Timing:
     kept = samples if waits else punctual
     times = [sample.device_us for sample in kept]
     low, median, high = (round(cut, 2) for cut in statistics.quantiles(times, method="inclusive"))
-    host = round(statistics.median(sample.host_us for sample in kept), 1)
-    return Timing(median, low, high, host, len(kept), waits)
+    return Timing(median, low, high, round(host_us, 1), len(kept), waits)

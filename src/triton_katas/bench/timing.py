@@ -2,6 +2,7 @@
 
 import functools
 import gc
+import statistics
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -13,7 +14,8 @@ from triton_katas.bench.statistics import Sample, Timing, rounds_within, running
 Call = Callable[[], object]
 
 _FLUSH_TIMES_L2 = 4
-_LONGEST_LEAD_US = 5000
+_SHORT_US = 500
+_LONGEST_LEAD_US = 10_000
 _CYCLES_PER_US = 2000  # at least a microsecond on any GPU clocked under 2 GHz
 
 
@@ -33,48 +35,63 @@ def race(calls: Mapping[str, Call], seconds: float = 0.25) -> dict[str, Timing]:
     collecting = gc.isenabled()
     gc.disable()  # a collection would be charged to whichever call it interrupted
     try:
-        leads = {name: _warm_up(call) for name, call in calls.items()}
+        runners = {name: _Runner(call) for name, call in calls.items()}
         _ballast(torch.cuda.current_device()).sum()
         torch.cuda.synchronize()
         started = time.perf_counter()
-        for name, call in calls.items():  # a trial round tells how many will fit
-            _sample(call, leads[name])
+        for runner in runners.values():  # a trial round tells how many will fit
+            runner.sample()
         samples: dict[str, list[Sample]] = {name: [] for name in calls}
         for round_number in range(rounds_within(seconds, time.perf_counter() - started)):
             for name in running_order([*calls], round_number):
-                samples[name].append(_sample(calls[name], leads[name]))
+                samples[name].append(runners[name].sample())
     finally:
         if collecting:
             gc.enable()
-    return {name: summarise(samples[name]) for name in calls}
+    return {name: summarise(samples[name], runners[name].host_us) for name in calls}
 
 
-def _warm_up(call: Call) -> float:
-    """Run the call a few times, and return the head start in microseconds that its host needs."""
-    costs = []
-    for _ in range(3):
-        started = time.perf_counter()
-        call()
-        costs.append((time.perf_counter() - started) * 1e6)
+class _Runner:
+    """One call, warmed up and ready to be sampled.
+
+    Attributes:
+        host_us: The time for which it keeps the host busy, in a loop of such calls.
+    """
+
+    def __init__(self, call: Call) -> None:
+        self.call = call
+        for _ in range(2):
+            started = time.perf_counter()
+            call()
+            torch.cuda.synchronize()
+        once_us = (time.perf_counter() - started) * 1e6
+        self.short = once_us < _SHORT_US
+        costs = []
+        for _ in range(max(3, min(30, int(5000 / once_us)))):
+            started = time.perf_counter()
+            call()
+            costs.append((time.perf_counter() - started) * 1e6)
         torch.cuda.synchronize()
-    return min(_LONGEST_LEAD_US, 2 * min(costs) + 60)
+        self.host_us = statistics.median(costs)
 
-
-def _sample(call: Call, lead_us: float) -> Sample:
-    start, end = _event(), _event()
-    ballast = _ballast(torch.cuda.current_device())
-    # The GPU spins while the host queues the call, so that it never idles inside the span.
-    torch.cuda._sleep(int(lead_us * _CYCLES_PER_US))  # type: ignore[no-untyped-call]
-    # Flush by reading. Writing would leave dirty lines, and the call would pay to write them back.
-    ballast.sum()
-    start.record()
-    started = time.perf_counter()
-    call()
-    host_us = (time.perf_counter() - started) * 1e6
-    end.record()
-    late = start.query()
-    end.synchronize()
-    return Sample(start.elapsed_time(end) * 1000, host_us, late)
+    def sample(self) -> Sample:
+        start, end = _event(), _event()
+        ballast = _ballast(torch.cuda.current_device())
+        if self.short:
+            # Load its code, which is worth about a microsecond. Otherwise only a contestant that
+            # follows the same kernel, as eager and compiled cuBLAS calls do, would find it loaded.
+            self.call()
+        # The GPU spins while the host queues the call, so that it never idles inside the span.
+        lead_us = min(_LONGEST_LEAD_US, 3 * self.host_us + 60)
+        torch.cuda._sleep(int(lead_us * _CYCLES_PER_US))  # type: ignore[no-untyped-call]
+        # Flush by reading. Writing would leave dirty lines for the call to write back.
+        ballast.sum()
+        start.record()
+        self.call()
+        end.record()
+        late = start.query()
+        end.synchronize()
+        return Sample(start.elapsed_time(end) * 1000, late)
 
 
 def _event() -> Any:
