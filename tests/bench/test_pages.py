@@ -67,3 +67,8 @@ def test_a_current_record_comes_before_another_gpus_old_one(problem, store, resu
     assert "3.00×" in first
     assert "Outdated" in folded
     assert "Outdated" not in first
+
+
+def test_the_overview_does_not_hide_a_loss_behind_the_first_workload(store, result):
+    store(result(ours=10, eager=20), result("short rows", ours=40, eager=10))
+    assert "down to 0.25× elsewhere 2.00× faster" in words(speed_summary.overview())

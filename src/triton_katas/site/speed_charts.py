@@ -45,7 +45,7 @@ def around_one(groups: Mapping[str, Sequence[Bar]], caption: str) -> str:
         title = f'<p class="k-chart__group">{escape(heading)}</p>' if heading else ""
         blocks.append(f"{title}<ul>{rows}</ul>")
     ticks = {0.0: f"{1 / reach:.2g}×", 0.5: "1×", 1.0: f"{reach:g}×"}
-    return _figure("".join(blocks), caption, ticks, one=0.5)
+    return _figure("".join(blocks), f"{caption} (log scale)", ticks, one=0.5)
 
 
 def from_zero(bars: Sequence[Bar], caption: str, peer: str) -> str:

@@ -24,10 +24,9 @@ def overview() -> str:
     for gpu, timed in _by_gpu(problems).items():
         tracks: dict[str, list[Bar]] = {}
         for problem, measurement in timed:
-            result = measurement.report.results[0]
-            peer = result.fastest_peer
-            note = f"{result.name}, against {peer.name}" if peer else result.name
-            tracks.setdefault(problem.track, []).append(_bar(problem, measurement, result, note))
+            results = measurement.report.results
+            bar = _bar(problem, measurement, results[0], _context(results))
+            tracks.setdefault(problem.track, []).append(bar)
         chart = speed_charts.around_one(tracks, f"The fastest peer's time ÷ ours, on the {gpu}")
         blocks.append(chart + _sources(timed) + _missing(problems, timed))
     return _whole(blocks)
@@ -92,6 +91,15 @@ def _link(problem: Problem) -> str:
 def _bar(problem: Problem, measurement: Measurement, result: Result, note: str) -> Bar:
     note = note if measurement.passed else f"NOT VERIFIED, as a case failed. {note}"
     return Bar(problem.slug, result.ratio(), note, _link(problem), not measurement.current)
+
+
+def _context(results: Sequence[Result]) -> str:
+    """Name the first workload, and own up to the worst if it tells another story."""
+    peer = results[0].fastest_peer
+    note = f"{results[0].name}, against {peer.name}" if peer else results[0].name
+    worst = min((ratio for result in results[1:] if (ratio := result.ratio())), default=1)
+    hidden = figures.verdict(worst) == "slower" and worst < (results[0].ratio() or 0)
+    return f"{note}; down to {figures.ratio(worst)} elsewhere" if hidden else note
 
 
 def _rates(result: Result) -> str:
