@@ -16,6 +16,7 @@ from triton_katas.records import CaseResult
 from triton_katas.runner.devices import Environment
 
 _Verified = tuple[Environment, list[CaseResult]]
+_RETRY_WIDTHS = (4, 1)  # how many run at once, on each further try
 
 
 @dataclass(frozen=True)
@@ -87,10 +88,14 @@ def _wave(
             verified = wave.share(functools.partial(grader.verify, problem))
             pending.append(_Pending(problem, digest, verified, wave.time(problem)))
         wave.settle()
-        for item in pending:
-            if _ran_out_of_memory(item.verified):
-                progress(f"Checking {item.problem.slug} again alone, as the GPU's memory ran out")
-                item.verified = wave.share(functools.partial(grader.verify, item.problem))
+        for width in _RETRY_WIDTHS:
+            starved = [item for item in pending if _ran_out_of_memory(item.verified)]
+            for start in range(0, len(starved), width):
+                again = starved[start : start + width]
+                slugs = ", ".join(item.problem.slug for item in again)
+                progress(f"The GPU's memory ran out, so checking again: {slugs}")
+                for item in again:
+                    item.verified = wave.share(functools.partial(grader.verify, item.problem))
                 wave.settle()
         progress("Timing, one at a time")
         wave.begin()

@@ -1,6 +1,8 @@
 """One workload: checks every contestant's output, then races those that were right."""
 
 import functools
+import gc
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,6 +17,7 @@ from triton_katas.errors import KatasError
 from triton_katas.spec import Bench, Tensor, Workload
 
 _GRADIENT_SEEDS = 1000
+_TRIES_FOR_MEMORY = 5
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,31 @@ class Heat:
     mutates: tuple[str, ...]
     seed: int
     device: str = "cuda"
+
+    def prepare(self) -> None:
+        """Compile and load all that `run` needs, holding little memory, as others do the same.
+
+        Errors are ignored here. `run` meets them again, and reports them.
+        """
+        for contestant in self.contestants:
+            for _ in range(_TRIES_FOR_MEMORY):
+                if contestant.missing or self._had_room(contestant):
+                    break
+                release_memory()
+                time.sleep(1)
+        self.check()
+        release_memory()
+
+    def _had_room(self, contestant: Contestant) -> bool:
+        try:
+            call = self._bind(contestant)[0]
+            release_memory()  # all but the arguments, before the seconds that compiling takes
+            call()
+            self._synchronize()
+        except Exception as error:
+            self._survive(contestant, error)
+            return "out of memory" not in str(error)
+        return True
 
     def check(self) -> list[Entry]:
         """Run each contestant once. Those that are fit to be timed have the status `timed`."""
@@ -105,11 +133,7 @@ class Heat:
                 output.fill_(torch.nan if output.is_floating_point() else 85)
             self._synchronize()
         except Exception as raised:
-            try:
-                self._synchronize()
-            except RuntimeError:  # after a stray access, this process cannot use the GPU again
-                where = f"{contestant.name}, on {self.workload.name},"
-                raise KatasError(f"{where} crashed the GPU with {_words(raised)}") from None
+            self._survive(contestant, raised)
             return entry("failed", _words(raised))
         return entry("wrong", fault) if fault else entry("timed", error=error)
 
@@ -129,6 +153,16 @@ class Heat:
             return "its output holds NaN, a wrong infinity or a wrong integer", None
         return None, float(f"{error:.3g}")
 
+    def _survive(self, contestant: Contestant, error: Exception) -> None:
+        """Stop if the error was a stray access, after which no kernel runs in this process."""
+        try:
+            self._synchronize()
+        except RuntimeError:
+            raise KatasError(
+                f"{contestant.name} crashed the GPU on {self.workload.name}, with {_words(error)}. "
+                "`katas check` finds the line of a stray load or store."
+            ) from None
+
     def _input_dtypes(self) -> list[torch.dtype]:
         tensors = [value for value in self.workload.args.values() if isinstance(value, Tensor)]
         return [getattr(torch, tensor.dtype) for tensor in tensors]
@@ -136,6 +170,12 @@ class Heat:
     def _synchronize(self) -> None:
         if self.device != "cpu":
             torch.cuda.synchronize()
+
+
+def release_memory() -> None:
+    """Hand the GPU memory that no tensor uses back to the driver, for other processes."""
+    gc.collect(1)
+    torch.cuda.empty_cache()
 
 
 def _judged(entry: Entry, allowed: float) -> Entry:

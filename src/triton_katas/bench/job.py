@@ -3,7 +3,6 @@
 import contextlib
 import faulthandler
 import fcntl
-import gc
 import importlib.metadata
 import secrets
 from collections.abc import Iterator, Sequence
@@ -15,7 +14,7 @@ import torch
 from triton_katas import runner, spec
 from triton_katas.bench import ceilings
 from triton_katas.bench.contestants import Contestant, forget_tuning, from_peer, import_file
-from triton_katas.bench.heat import Heat
+from triton_katas.bench.heat import Heat, release_memory
 from triton_katas.bench.results import COPY, Report, Result
 from triton_katas.catalog import Problem
 from triton_katas.errors import KatasError
@@ -38,17 +37,15 @@ def measure(problem: Problem, chosen: Sequence[int], lock: Path, learner: Path |
         torch.set_float32_matmul_precision("highest")  # a file may have turned TF32 on
         heats = _heats(spec.load(problem.spec_path), chosen, launchers)
     for heat in heats:
-        # This only compiles. What fails here, perhaps for want of memory, is tried again alone.
         with _deadline():
-            heat.check()
-        _release_memory()
+            heat.prepare()
     runner.emit("ready")
     with lock.open() as turn:
         fcntl.flock(turn, fcntl.LOCK_EX)
         for module in modules:  # what they chose on a busy GPU is not what a user would get
             forget_tuning(module)
         results = _results(heats)
-        _release_memory()
+        release_memory()
     return Report(results, _libraries(heats))
 
 
@@ -90,11 +87,6 @@ def _libraries(heats: Sequence[Heat]) -> dict[str, str]:
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
             versions[name] = importlib.metadata.version(name)
     return versions
-
-
-def _release_memory() -> None:
-    gc.collect(1)
-    torch.cuda.empty_cache()
 
 
 @contextlib.contextmanager
