@@ -77,10 +77,9 @@ def pytest(*arguments: str, first: tuple[Path, ...] = ()) -> None:
 
 @nox.session(venv_backend="virtualenv", reuse_venv=True)
 def environment(session: nox.Session) -> None:
-    """Set up the environment that the other sessions share, in .nox/environment."""
+    """Set up .nox/environment, which the other sessions share. torch takes a few minutes."""
     global shared
     shared = session
-    session.log("The first run installs torch, which takes a few minutes.")
     install(*PINS, *PROJECT["dependencies"], *PROJECT["optional-dependencies"]["test"], "editables")
     install("--no-deps", "--no-build-isolation", "--editable", ".")
 

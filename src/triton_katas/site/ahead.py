@@ -38,7 +38,8 @@ def pages(chosen: list[Problem], problems: list[Problem]) -> dict[str, str]:
     for problem in chosen:
         frame.check(problem)
     # Snippets go first: if one is broken, that is the cause to report, and soon.
-    _gather("snippets run", {item.slug: partial(outputs.run, item) for item in chosen})
+    due = filter(outputs.is_due, chosen)
+    _gather("snippets run", {problem.slug: partial(outputs.run, problem) for problem in due})
     inputs = {problem.slug: _inputs(problem) for problem in chosen}
     stale = [item for item in chosen if _made.get(item.slug, (None,))[0] != inputs[item.slug]]
     jobs = {

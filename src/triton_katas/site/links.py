@@ -12,7 +12,7 @@ _LINK = re.compile(r'(<a\s[^>]*?href=")([^":#]+\.md)(?=[#"])')
 
 
 def resolve(html: str, page: Page, files: Files) -> str:
-    """Return a page's HTML with each remaining link to a `.md` file pointing at that file's page."""
+    """Return a page's HTML with each remaining link to a `.md` file pointing at its page."""
 
     def link(match: re.Match[str]) -> str:
         path = posixpath.normpath(posixpath.join(posixpath.dirname(page.file.src_uri), match[2]))

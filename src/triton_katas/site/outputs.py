@@ -21,6 +21,11 @@ def forget() -> None:
     _runs.clear()
 
 
+def is_due(problem: catalog.Problem) -> bool:
+    """Return whether the solution, as it stands, has yet to run."""
+    return (problem.solution_path, problem.solution()) not in _runs
+
+
 def run(problem: catalog.Problem) -> SnippetRun:
     """Return this build's run of the solution: on a GPU if there is one, else interpreted.
 
