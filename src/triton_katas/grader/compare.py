@@ -70,7 +70,7 @@ def where(marked: Array) -> str:
         return "every element" if count > 1 else "the only element"
     parts, box = [], marked
     for axis, noun in enumerate(_axis_nouns(marked.ndim)):
-        hit = marked.any(axis=tuple(other for other in range(marked.ndim) if other != axis))
+        hit = np.moveaxis(marked, axis, 0).reshape(marked.shape[axis], -1).sum(axis=1) > 0
         box = box.compress(hit, axis)
         if not hit.all() and (run := _run(hit, noun)):
             parts.append(run)

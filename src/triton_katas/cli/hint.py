@@ -1,0 +1,26 @@
+"""`katas hint SLUG [N]`."""
+
+import argparse
+
+from triton_katas import catalog
+from triton_katas.errors import KatasError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's arguments."""
+    parser.add_argument("slug", metavar="SLUG", help="a problem that `katas list` shows")
+    parser.add_argument(
+        "number", metavar="N", nargs="?", type=int, default=1, help="which hint (default: 1)"
+    )
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    """Print one hint, and how to get the next."""
+    slug, number = arguments.slug, arguments.number
+    hints = catalog.find(slug).hints()
+    if not 1 <= number <= len(hints):
+        raise KatasError(f"{slug} has hints 1 to {len(hints)}, and no hint {number}")
+    print(f"Hint {number} of {len(hints)}: {hints[number - 1]}\n")
+    following = f"hint {slug} {number + 1}" if number < len(hints) else f"solution {slug}"
+    print(f"Next: katas {following}")
+    return 0

@@ -1,0 +1,89 @@
+"""What the grader says about a file."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from triton_katas import further_reading
+
+CANNOT_JUDGE = "cannot-judge"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing that is wrong with a file, or risky about it.
+
+    Attributes:
+        code: The kind of fault, such as `out-of-bounds`.
+        message: What happened, on the first line; evidence and the likely cause on later ones.
+        line: The line of the judged file, counted from 1, where there is one.
+        severity: Only an `error` keeps the file from passing.
+    """
+
+    code: str
+    message: str
+    line: int | None = None
+    severity: Literal["error", "warning"] = "error"
+
+    @property
+    def see(self) -> str | None:
+        """The part of the guides that explains it, as a URL relative to the site's root."""
+        return further_reading.link(self.code, self.message)
+
+
+class Rejected(BaseException):
+    """Stops judging at a finding. No `except Exception` in the judged file can swallow it."""
+
+    def __init__(self, code: str, message: str, line: int | None = None) -> None:
+        super().__init__(message)
+        self.finding = Finding(code, message, line)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The judgement of one file.
+
+    Attributes:
+        problem: The problem's slug, if it could be told.
+        ran_on: The GPU's name or `CPU interpreter`; `None` if the file was never run.
+        findings: Errors first.
+        output: What the file printed while it loaded and during its first `run()`.
+    """
+
+    problem: str | None
+    ran_on: str | None
+    findings: list[Finding] = field(default_factory=list)
+    output: str = ""
+
+    @property
+    def errors(self) -> list[Finding]:
+        """The findings that keep the file from passing."""
+        return [finding for finding in self.findings if finding.severity == "error"]
+
+    @property
+    def passed(self) -> bool:
+        """Whether the file was judged and no error was found."""
+        return not self.errors
+
+    @property
+    def status(self) -> int:
+        """The exit status of `katas check`: 0 passed, 1 wrong, 2 could not judge."""
+        if any(error.code != CANNOT_JUDGE for error in self.errors):
+            return 1
+        return 2 if self.errors else 0
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the object that `katas check --json` prints."""
+        return {
+            "problem": self.problem,
+            "passed": self.passed,
+            "ran_on": self.ran_on,
+            "findings": [asdict(finding) | {"see": finding.see} for finding in self.findings],
+        }
+
+
+def ordered(findings: list[Finding]) -> list[Finding]:
+    """Return the findings with errors first, and each code once a line."""
+    unique: dict[tuple[str, int | None, str], Finding] = {}
+    for finding in findings:
+        unique.setdefault((finding.code, finding.line, finding.severity), finding)
+    return sorted(unique.values(), key=lambda finding: finding.severity != "error")
