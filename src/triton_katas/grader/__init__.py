@@ -1,1 +1,32 @@
-"""Judges a solution: cases in, findings out."""
+"""Judges a solution: cases in, findings out.
+
+`check_file` and `verify` run the judging core, `judge`, in child processes. The names here are
+imported on first use, since the core must load in a browser, which has no processes.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from triton_katas.grader.findings import Finding, Verdict
+
+if TYPE_CHECKING:
+    from triton_katas.grader.check import Progress, Settings, check_file, check_source, identify
+    from triton_katas.grader.verification import verify
+
+__all__ = [
+    "Finding",
+    "Progress",
+    "Settings",
+    "Verdict",
+    "check_file",
+    "check_source",
+    "identify",
+    "verify",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = "verification" if name == "verify" else "check"
+    return getattr(importlib.import_module(f"{__name__}.{module}"), name)

@@ -1,6 +1,6 @@
 """What the grader says about a file."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 from triton_katas import further_reading
@@ -29,6 +29,10 @@ class Finding:
         """The part of the guides that explains it, as a URL relative to the site's root."""
         return further_reading.link(self.code, self.message)
 
+    def as_warning(self) -> "Finding":
+        """Return the same finding as a warning."""
+        return replace(self, severity="warning")
+
 
 class Rejected(BaseException):
     """Stops judging at a finding. No `except Exception` in the judged file can swallow it."""
@@ -36,6 +40,10 @@ class Rejected(BaseException):
     def __init__(self, code: str, message: str, line: int | None = None) -> None:
         super().__init__(message)
         self.finding = Finding(code, message, line)
+
+    def add(self, *lines: str) -> None:
+        """Add these lines to the message."""
+        self.finding = replace(self.finding, message="\n".join([self.finding.message, *lines]))
 
 
 @dataclass(frozen=True)

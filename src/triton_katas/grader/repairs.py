@@ -249,6 +249,15 @@ def _narrow_accumulator(kernel: ast.FunctionDef) -> Iterator[Repair]:
         yield Repair(cause, first.lineno, {node: f"{_text(node.value)}.float32" for node in narrow})
 
 
+def _discarded(kernel: ast.FunctionDef) -> Iterator[Repair]:
+    for node in ast.walk(kernel):
+        if isinstance(node, ast.Expr) and called(node.value) in ("maximum", "minimum", "where", "dot"):
+            for argument in getattr(node.value, "args", ()):
+                if isinstance(argument, ast.Name):
+                    cause = f"the result of `{_text(node)}` is thrown away. Assign it to `{argument.id}`"
+                    yield Repair(cause, node.lineno, {node: f"{argument.id} = {_text(node)}"})
+
+
 def _uninitialised(tree: ast.Module) -> Iterator[Repair]:
     if any(calls(tree, "atomic_add")):
         for call in calls(tree, "empty", "empty_like", "new_empty"):
@@ -258,6 +267,7 @@ def _uninitialised(tree: ast.Module) -> Iterator[Repair]:
 
 _IN_KERNELS: tuple[Callable[[ast.FunctionDef], Iterator[Repair]], ...] = (
     _off_by_one,
+    _discarded,
     _loop_placement,
     _broadcast_axis,
     _swapped_strides,

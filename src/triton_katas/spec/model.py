@@ -33,6 +33,8 @@ class Case:
         verify: Replaces the reference where there is no single right answer. Takes a function
             that calls the launcher (keywords override arguments; outputs come back as NumPy
             arrays), then the arguments as the reference does. Returns what is wrong, or `None`.
+        sms: How many multiprocessors the interpreter's pretended GPU has in this case. A few make
+            a persistent kernel loop on a small input.
     """
 
     name: str
@@ -45,6 +47,7 @@ class Case:
     slices: Callable[..., Iterable[tuple[Any, Expected]]] | None = None
     call: Callable[..., Any] | None = None
     verify: Callable[..., str | None] | None = None
+    sms: int | None = None
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,8 @@ class Rules:
         dot: Whether `tl.dot` must or must not be used.
         max_launches: How many launches one forward call may make; 1 for a fused kernel.
         strides: Whether a kernel with its own signature must take and use strides.
+        torch_finishes: Whether torch may take the last step, such as a mean of per-row losses.
+            Otherwise every output must be what a kernel stored, and a backward pass must launch.
     """
 
     grid_rank: int | None = None
@@ -64,6 +69,7 @@ class Rules:
     dot: Literal["required", "banned"] | None = None
     max_launches: int | None = None
     strides: bool = False
+    torch_finishes: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,260 @@
+"""Runs one of a spec's cases through the file's launcher."""
+
+import contextlib
+import inspect
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from triton_katas import interpreter
+from triton_katas.grader import outputs, rules
+from triton_katas.grader.findings import Rejected
+from triton_katas.grader.provenance import CODE, Provenance
+from triton_katas.grader.session import DEVICE, Session
+from triton_katas.grader.submission import call, describe
+from triton_katas.grader.tensors import BigView, dtype_name, make_arguments, to_host
+from triton_katas.interpreter import Launch
+from triton_katas.spec import Case, Expect
+from triton_katas.spec.model import Expected
+
+
+def run_case(session: Session, case: Case, **settings: Any) -> float | None:
+    """Judge one case. `settings` go to `interpreter.watch`.
+
+    Returns:
+        The largest error as a share of the error allowed, if values were compared.
+
+    Raises:
+        Rejected: The case fails.
+        NoRoomError: Its tensors do not fit this machine's addresses.
+    """
+    with _multiprocessors(session, case.sms):
+        trial = _Trial(session, case, settings)
+        if case.raises is not None:
+            return trial.must_raise(case.raises)
+        return trial.verified() if case.verify else trial.compared()
+
+
+def call_case(session: Session, case: Case) -> None:
+    """Call the launcher on a case's arguments, backward pass included, and compare nothing."""
+    _Trial(session, case, {}).call()
+
+
+class _Trial:
+    """One case's tensors, and what the launcher does with them."""
+
+    def __init__(self, session: Session, case: Case, settings: dict[str, Any]) -> None:
+        self.session, self.case, self.spec = session, case, session.task.spec
+        self.settings = settings
+        self.line = session.submission.line_of(session.task.slug)
+        self.args = self._real(case.args)
+        self.grad = self._real({"grad": case.grad})["grad"]
+        self.tensors = {n: v for n, v in self.args.items() if isinstance(v, torch.Tensor)}
+        self.launches: list[Launch] = []
+        self.provenance = Provenance()
+
+    def call(self) -> None:
+        self._backward(self._forward(self.args))
+
+    def must_raise(self, pattern: str) -> None:
+        try:
+            self.call()
+        except Rejected as rejected:
+            error = rejected.__cause__
+            if rejected.finding.code == "not-implemented":
+                raise
+            if rejected.finding.code == "crash" and re.search(pattern, str(error)):
+                return
+            instead = describe(error) if error else rejected.finding.message
+            instead = f"\nIt ends in this instead: {instead}"
+        else:
+            instead = "\nIt returns without one."
+        message = f"the launcher should refuse this call with an error that says {pattern!r}."
+        raise Rejected("missing-error", message + instead, self.line)
+
+    def verified(self) -> None:
+        def launcher(**changes: Any) -> Any:
+            return to_host(self._forward(self.args | self._real(changes)))
+
+        assert self.case.verify is not None
+        host = to_host(self.args)
+        if problem := self.case.verify(launcher, **host):
+            line = self.session.submission.line_of(self.session.task.kernel)
+            raise Rejected("wrong-values", problem, line)
+        self._check_inputs(host)
+        self._check_path()
+
+    def compared(self) -> float:
+        if self.case.slices:
+            return self._compared_in_slices()
+        host, grad = to_host(self.args), to_host(self.grad)
+        expected = self.spec.reference(**to_host(self.args))
+        returned = self._forward(self.args)
+        forward = list(self.launches)
+        found = self._pair(returned, expected)
+        self._check_inputs(host)
+        ratios = [self._compare(name, *pair) for name, pair in found.items()]
+        rules.check_call(self.session, forward, host)
+        self._check_work(host, found)
+        if self.case.grad is not None:
+            assert self.spec.gradients is not None, "a case with `grad` needs Spec.gradients"
+            gradients = self._backward(returned)
+            self._check_inputs(host)
+            self._check_unchanged("the incoming gradient", self.grad, grad)
+            ratios += self._compare_gradients(gradients, self.spec.gradients(grad, **host))
+            lazy = len(self.launches) == len(forward) and not self.spec.rules.torch_finishes
+            if lazy and self._is_work(host, found):
+                raise Rejected(CODE, "the backward pass launches no kernel.", self.line)
+        self._check_path()
+        return max(ratios, default=0.0)
+
+    def _compared_in_slices(self) -> float:
+        assert self.case.slices is not None
+        views = self.args | {name: BigView(tensor) for name, tensor in self.tensors.items()}
+        if "grad" in inspect.signature(self.case.slices).parameters:
+            several = isinstance(self.grad, tuple)
+            views["grad"] = tuple(map(BigView, self.grad)) if several else BigView(self.grad)
+        parts = list(self.case.slices(**views))  # first, since the call may update its inputs
+        assert parts, "Case.slices yielded nothing"
+        returned = self._forward(self.args)
+        gradients = self._backward(returned)
+        ratios = []
+        for index, expected in parts:
+            if gradients and isinstance(expected, dict):
+                ratios += self._compare_gradients(gradients, expected, index)
+                continue
+            for name, (tensor, expect) in self._pair(returned, expected).items():
+                ratios.append(self._compare(f"{name}, in the part {index},", tensor[index], expect))
+        self._check_path()
+        return max(ratios)
+
+    def _real(self, args: Any) -> dict[str, Any]:
+        tiled = self.case.slices is not None
+        return make_arguments(args, DEVICE, tiled=tiled, tf32=self.session.tf32)
+
+    @contextlib.contextmanager
+    def _running(self, **settings: Any) -> Iterator[None]:
+        plain = self.case.call is None  # torch.compile would trace the spoiling too
+        during = f"in the case {self.case.name}"
+        with self.session.running(during, spoil_empty=plain, **settings, **self.settings) as watch:
+            yield
+        self.launches += watch.launches
+
+    def _forward(self, args: dict[str, Any]) -> Any:
+        launcher = self.session.lookup(self.session.task.slug)
+        follow = self.session.interpreted and not (self.case.raises or self.case.slices)
+        hooks = {"before": self.provenance.before, "after": self.provenance.after}
+        with self._running(**(hooks if follow else {})):
+            return self.case.call(launcher, **args) if self.case.call else call(launcher, args)
+
+    def _backward(self, returned: Any) -> dict[str, Any]:
+        if self.case.grad is None:
+            return {}
+        wanting = {name: tensor for name, tensor in self.tensors.items() if tensor.requires_grad}
+        pairs = zip(_several(returned), _several(self.grad), strict=False)
+        results, grads = zip(*(pair for pair in pairs if pair[1] is not None), strict=True)
+        if not all(result.requires_grad for result in results):
+            message = "the output is cut off from autograd, so no gradient reaches the inputs."
+            raise Rejected("wrong-gradient", message, self.line)
+        with self._running():
+            found = torch.autograd.grad(results, list(wanting.values()), grads, allow_unused=True)
+        return dict(zip(wanting, found, strict=True))
+
+    def _pair(self, returned: Any, expected: Expected) -> dict[str, tuple[Any, Expect]]:
+        """Return each output with its expectation, by the name that findings give it."""
+        if isinstance(expected, dict):
+            found = {n: (self.args.get(n, returned), expect) for n, expect in expected.items()}
+        elif isinstance(expected, Expect):
+            found = {"the output": (returned, expected)}
+        elif isinstance(returned, tuple | list) and len(returned) == len(expected):
+            pairs = enumerate(zip(returned, expected, strict=True))
+            found = {f"output {i}": pair for i, pair in pairs if pair[1] is not None}
+        else:
+            raise Rejected("wrong-shape", f"it should return {len(expected)} tensors.", self.line)
+        first = next(map(dtype_name, self.tensors.values()), "float32")
+        for name, (tensor, expect) in found.items():
+            if not isinstance(tensor, torch.Tensor):
+                message = f"{name} should be a tensor, not {type(tensor).__name__}."
+                raise Rejected("wrong-shape", message, self.line)
+            dtype = expect.dtype or (dtype_name(tensor) if name in self.args else first)
+            if dtype_name(tensor) != dtype:
+                message = f"{name} should be {dtype}, not {dtype_name(tensor)}."
+                raise Rejected("wrong-shape", message, self.line)
+        return found
+
+    def _compare(self, name: str, tensor: Any, expect: Expect, code: str = "wrong-values") -> float:
+        if (shape := tuple(tensor.shape)) != np.shape(expect.value):
+            message = f"{name} should have shape {np.shape(expect.value)}, not {shape}."
+            raise Rejected("wrong-shape", message, self.line)
+        needed = self.tensors if self.spec.bare else None
+        return outputs.check_values(self.session, self.launches, name, tensor, expect, code, needed)
+
+    def _compare_gradients(
+        self, found: dict[str, Any], expected: dict[str, Expect], index: Any = ...
+    ) -> Iterator[float]:
+        for name, gradient in found.items():
+            if name not in expected:
+                continue
+            if gradient is None:
+                raise Rejected("wrong-gradient", f"`{name}` gets no gradient.", self.line)
+            yield self._compare(f"{name}.grad", gradient[index], expected[name], "wrong-gradient")
+
+    def _check_inputs(self, host: dict[str, Any]) -> None:
+        for name, tensor in self.tensors.items():
+            if name not in self.spec.mutates:
+                self._check_unchanged(f"the input `{name}`", tensor, host[name])
+
+    def _check_unchanged(self, name: str, tensors: Any, originals: Any) -> None:
+        for tensor, before in zip(_several(tensors), _several(originals), strict=True):
+            if tensor is not None:
+                outputs.check_unchanged(self.session, self.launches, name, tensor, before)
+
+    def _check_path(self) -> None:
+        ran = list(dict.fromkeys(launch.kernel for launch in self.launches))
+        if missing := [kernel for kernel in self.case.launches if kernel not in ran]:
+            message = f"this call should launch {missing[0]}, and launches {ran or 'nothing'}."
+            raise Rejected("constraint", message, self.line)
+
+    def _is_work(self, host: dict[str, Any], found: dict[str, tuple[Any, Expect]]) -> bool:
+        """Return whether the answer takes a kernel: it is neither zeros nor an input as it came."""
+        inputs = [host[name] for name in self.tensors]
+        return (
+            self.case.call is None
+            and all(values.size for values in inputs)
+            and all(
+                np.nan_to_num(expect.value).any()
+                and not any(np.array_equal(expect.value, values) for values in inputs)
+                for _, expect in found.values()
+            )
+        )
+
+    def _check_work(self, host: dict[str, Any], found: dict[str, tuple[Any, Expect]]) -> None:
+        if not self._is_work(host, found):
+            return
+        if not self.launches:
+            message = f"`{self.session.task.slug}` gets its result without launching a kernel."
+            raise Rejected("no-launch", message, self.line)
+        if self.session.interpreted:
+            inputs = {n: host[n] for n, t in self.tensors.items() if t.is_floating_point()}
+            results = {name: tensor for name, (tensor, _) in found.items()}
+            self.provenance.check(self.session, inputs, results)
+
+
+def _several(value: Any) -> tuple[Any, ...]:
+    return tuple(value) if isinstance(value, tuple | list) else (value,)
+
+
+@contextlib.contextmanager
+def _multiprocessors(session: Session, count: int | None) -> Iterator[None]:
+    if count is None or not session.interpreted:
+        yield
+        return
+    interpreter.install(replace(interpreter.find_target(session.target), sms=count))
+    try:
+        yield
+    finally:
+        interpreter.install(session.target)

@@ -1,0 +1,88 @@
+"""Tells whether the kernels did the work, by following values into them and out again.
+
+It compares values and not torch's calls, so copies, casts and padding are all allowed.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+
+from triton_katas.grader.findings import Rejected
+from triton_katas.grader.outputs import overlaps
+from triton_katas.grader.session import Session
+from triton_katas.grader.tensors import to_numpy
+from triton_katas.interpreter import Launch, Region
+from triton_katas.spec import Array
+
+CODE = "torch-does-the-work"
+_TELLING = 8  # fewer values than this can agree by chance
+
+
+@dataclass
+class Provenance:
+    """What went into the launches of one call, and what came out. Its methods are callbacks.
+
+    Attributes:
+        given: What each tensor held when a kernel first got it.
+        stored: A copy of each tensor that a launch wrote, taken as that launch ended.
+    """
+
+    given: list[tuple[Launch, Region, Array]] = field(default_factory=list)
+    stored: list[tuple[Region, torch.Tensor]] = field(default_factory=list)
+
+    def before(self, launch: Launch) -> None:
+        """Note the tensors that no kernel has written."""
+        for region in launch.tensors.values():
+            if not any(overlaps(region, written) for written, _ in self.stored):
+                self.given.append((launch, region, to_numpy(region.tensor)))
+
+    def after(self, launch: Launch) -> None:
+        """Note what the launch wrote."""
+        for region in launch.tensors.values():
+            if region.stores or region.atomics:
+                self.stored.append((region, region.tensor.detach().clone()))
+
+    def check(
+        self, session: Session, inputs: Mapping[str, Array], outputs: Mapping[str, torch.Tensor]
+    ) -> None:
+        """Check a call whose `outputs` are right for its floating-point `inputs`.
+
+        Raises:
+            Rejected: Torch did some of the work.
+        """
+        line = session.submission.line_of(session.task.slug)
+        for name, tensor in outputs.items():
+            self.check_not_given(session, to_numpy(tensor), list(inputs.values()))
+            stored = [to_numpy(copy.to(tensor.dtype)) for _, copy in self.stored]
+            if not (session.task.spec.rules.torch_finishes or _among(to_numpy(tensor), stored)):
+                message = f"{name} is right, but it is not what a kernel stored: torch finishes it."
+                raise Rejected(CODE, message, session.submission.last_line_of(session.task.slug))
+        given = [values for _, _, values in self.given]
+        for name, values in inputs.items():
+            if values.size >= _TELLING and not _among(values, given):
+                message = f"no kernel is given the values of `{name}`: torch works on them first."
+                raise Rejected(CODE, message, line)
+
+    def check_not_given(self, session: Session, answer: Array, inputs: Sequence[Array]) -> None:
+        """Check that no kernel was handed the answer.
+
+        Raises:
+            Rejected: One was.
+        """
+        if len(np.unique(answer)) < _TELLING or any(_same(answer, values) for values in inputs):
+            return
+        for launch, region, values in self.given:
+            if _same(answer, values):
+                message = f"`{region.name}` holds the answer before the kernel runs."
+                raise Rejected(CODE, message, session.own(launch.call_file, launch.call_line))
+
+
+def _among(values: Array, pools: Sequence[Array]) -> bool:
+    pool = np.concatenate([np.zeros(0), *(pool.ravel() for pool in pools)])
+    return bool((np.isin(values, pool) | np.isnan(values)).all())
+
+
+def _same(a: Array, b: Array) -> bool:
+    return a.size == b.size and np.allclose(a.ravel(), b.ravel(), rtol=1e-3, atol=0, equal_nan=True)

@@ -1,0 +1,69 @@
+"""The problem's constraints, checked against the launches."""
+
+import ast
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from triton_katas.grader.findings import Rejected
+from triton_katas.grader.session import Session
+from triton_katas.grader.source import calls
+from triton_katas.interpreter import Launch
+
+
+def check_call(session: Session, launches: Sequence[Launch], arguments: Mapping[str, Any]) -> None:
+    """Check the launches of one forward call, whose `arguments` are as the reference takes them.
+
+    Raises:
+        Rejected: They break a rule.
+    """
+    rules = session.task.spec.rules
+    main = [launch for launch in launches if launch.kernel == session.task.kernel]
+
+    def broken(launch: Launch, message: str) -> Rejected:
+        return Rejected("constraint", message, session.own(launch.call_file, launch.call_line))
+
+    for launch in main if (rank := rules.grid_rank) else ():
+        if len(launch.grid) < rank or math.prod(launch.grid[rank:]) != 1:
+            raise broken(launch, f"the problem asks for a {rank}-D grid, not {launch.grid}.")
+    if rules.programs and main:
+        ran, wanted = sum(math.prod(launch.grid) for launch in main), rules.programs(**arguments)
+        if ran != wanted:
+            raise broken(main[0], f"the problem asks for {wanted} programs here, and {ran} ran.")
+    if rules.max_launches is not None and len(launches) > rules.max_launches:
+        names = ", ".join(launch.kernel for launch in launches)
+        most = "one fused launch" if rules.max_launches == 1 else f"{rules.max_launches} launches"
+        message = f"the problem allows {most}, and there were {len(launches)}: {names}."
+        raise broken(launches[rules.max_launches], message)
+    dots = [dot for launch in launches for dot in launch.dots]
+    if rules.dot == "banned" and dots:
+        raise Rejected("constraint", "the problem is to be solved without `tl.dot`.", dots[0].line)
+
+
+def check_whole(session: Session) -> None:
+    """Check what can be told only once every case has run in the interpreter.
+
+    Raises:
+        Rejected: The file breaks a rule.
+    """
+    task, seen = session.task, session.seen
+    rules, line = task.spec.rules, session.submission.line_of(task.kernel)
+    if task.kernel not in seen.grids:
+        raise Rejected("no-launch", f"`{task.kernel}` is never launched.", line)
+    if rules.dot == "required" and not seen.dots:
+        raise Rejected("constraint", "the problem asks for `tl.dot`, and none ran.", line)
+    if task.spec.bare is None:  # only these problems are sure to have sizes past any tile
+        return
+    if line and not _uses_program_id(session.submission.tree):
+        message = "the kernel never calls `tl.program_id`, so one program does all of the work."
+        raise Rejected("constraint", message, line)
+    rank = rules.grid_rank or 0
+    for axis in range(rank) if rank > 1 else ():
+        if all(grid[axis : axis + 1] <= (1,) for grid in seen.grids[task.kernel]):
+            message = f"the problem asks for a {rank}-D grid, and axis {axis} is 1 at every size."
+            raise Rejected("constraint", message, line)
+
+
+def _uses_program_id(tree: ast.Module) -> bool:
+    imported = (node.name for node in ast.walk(tree) if isinstance(node, ast.alias))
+    return any(calls(tree, "program_id")) or "program_id" in imported

@@ -1,0 +1,221 @@
+"""Calls the file's own `run()`, and checks that its `True` proves something."""
+
+import inspect
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from triton_katas.grader.findings import Rejected
+from triton_katas.grader.session import Session, patched
+from triton_katas.grader.submission import call
+from triton_katas.grader.tensors import to_numpy
+from triton_katas.interpreter import Launch
+from triton_katas.spec import Array
+
+Sizes = Mapping[str, int]
+_MORE_SEEDS = 6
+_CLOSE_CALL = 0.6  # of the tolerance: from here on, other random inputs may well exceed it
+
+
+@dataclass(frozen=True)
+class Closeness:
+    """One call of `torch.allclose` by the file."""
+
+    left: Array
+    right: Array
+    rtol: float
+    atol: float
+    line: int | None
+
+    @property
+    def difference(self) -> float:
+        """The largest difference between the two sides."""
+        with np.errstate(all="ignore"):
+            return float(np.abs(self.left - self.right).max(initial=0.0))
+
+    @property
+    def share(self) -> float:
+        """The largest share of its tolerance that an element uses."""
+        with np.errstate(all="ignore"):
+            shares = np.abs(self.left - self.right) / (self.atol + self.rtol * np.abs(self.right))
+        return float(np.nan_to_num(shares).max(initial=0.0))
+
+
+@dataclass
+class Ran:
+    """One call of `run()`.
+
+    Attributes:
+        stopped: What ended it early, if anything did.
+    """
+
+    value: Any = None
+    stopped: Rejected | None = None
+    launches: list[Launch] = field(default_factory=list)
+    checks: list[Closeness] = field(default_factory=list)
+
+    @property
+    def true(self) -> bool:
+        """Whether it returned `True`, as Python, NumPy or a one-element tensor spells it."""
+        value = self.value
+        if isinstance(value, torch.Tensor | np.bool_) and "bool" in str(value.dtype):
+            return all(size == 1 for size in value.shape) and bool(value)
+        return value is True
+
+
+def spell(sizes: Sizes | None) -> str:
+    """Return the sizes as a call's arguments: `M=2, K=3`."""
+    return ", ".join(f"{name}={size}" for name, size in (sizes or {}).items())
+
+
+def call_run(
+    session: Session, sizes: Sizes | None = None, *, seed: int = 0, **settings: Any
+) -> Ran:
+    """Call `run()` at these sizes or its defaults. `settings` go to `Session.running`."""
+    ran = Ran()
+
+    def spy(allclose: Callable[..., bool]) -> Callable[..., bool]:
+        def noted(input: Any, other: Any, rtol: float = 1e-5, atol: float = 1e-8, *a: Any, **k: Any) -> bool:
+            result = allclose(input, other, rtol, atol, *a, **k)
+            line = session.submission.line_in(sys._getframe())
+            ran.checks.append(Closeness(to_numpy(input), to_numpy(other), rtol, atol, line))
+            return result
+
+        return noted
+
+    torch.manual_seed(seed)
+    try:
+        with (
+            patched(torch, "allclose", spy),
+            session.running(f"in run({spell(sizes)})", **settings) as watch,
+        ):
+            ran.launches = watch.launches
+            ran.value = call(session.lookup("run"), sizes or {})
+    except Rejected as rejected:
+        ran.stopped = rejected
+    return ran
+
+
+def first_launch(session: Session, sizes: Sizes) -> Launch | None:
+    """Return the first launch that `run()` makes at these sizes, stopped before it begins."""
+
+    def stop(launch: Launch) -> None:
+        raise Rejected("no-launch", "stopped on purpose")
+
+    return next(iter(call_run(replace(session), sizes, before=stop).launches), None)
+
+
+def takes(session: Session, sizes: Sizes) -> bool:
+    """Return whether `run()` can be called with these sizes."""
+    signature = inspect.signature(session.lookup("run"))
+
+    def bind(*args: Any, **keywords: Any) -> None:
+        signature.bind(*args, **keywords)
+
+    bind.__signature__ = signature  # type: ignore[attr-defined]
+    try:
+        call(bind, sizes)
+    except TypeError:
+        return False
+    return True
+
+
+def check_true(session: Session, ran: Ran) -> None:
+    """Check the call at the default sizes, made with TF32 imitated, once the kernel is known right.
+
+    Raises:
+        Rejected: It launched nothing, or did not return `True`.
+    """
+    line = session.submission.line_of("run")
+    if ran.stopped and not isinstance(ran.stopped.__cause__, AssertionError):
+        raise ran.stopped
+    if ran.true and not ran.launches:
+        raise Rejected("no-launch", "run() returns True without launching a kernel.", line)
+    if session.seen.tf32_line:
+        _check_tf32(session, ran)
+    if ran.true:
+        return
+    if ran.stopped:
+        ran.stopped.add("The kernel passes the grader's own cases, so look at run()'s check.")
+        raise ran.stopped
+    shown = repr(ran.value)
+    rejected = Rejected("run-false", f"run() returns {shown[:80]}, and must return True.", line)
+    if failed := next((check for check in ran.checks if not check.share <= 1), None):
+        rejected = Rejected("run-false", rejected.finding.message, failed.line)
+        rejected.add(_numbers(failed))
+    if shown in ("False", "np.False_", "tensor(False)"):
+        rejected.add("The kernel passes the grader's own cases: check the reference and tolerance.")
+    raise rejected
+
+
+def _check_tf32(session: Session, ran: Ran) -> None:
+    line = session.seen.tf32_line
+    advice = 'Pass input_precision="ieee" to `tl.dot` for true float32.'
+    seed = 0
+    while ran.true and seed < _MORE_SEEDS and any(c.share > _CLOSE_CALL for c in ran.checks):
+        seed += 1
+        ran = call_run(session, seed=seed, tf32=True)
+    if ran.true:
+        message = f"on {session.target} this `tl.dot` rounds float32 to TF32, about three digits."
+        session.warn("tf32", f"{message}\nrun()'s tolerance allows that. {advice}", line)
+    elif call_run(session, seed=seed).true:
+        often = "on some random inputs" if seed else "there"
+        rejected = Rejected(
+            "tf32-tolerance",
+            f"on {session.target} this `tl.dot` rounds float32 to TF32, and run() fails {often}.",
+            line,
+        )
+        rejected.add(*(_numbers(check) for check in ran.checks if check.share > 1), advice)
+        raise rejected
+
+
+def _numbers(check: Closeness) -> str:
+    return (
+        f"On line {check.line} the two sides differ by up to {check.difference:.2g}, "
+        f"with atol={check.atol:.2g} and rtol={check.rtol:.2g}."
+    )
+
+
+def check_notices_spoiling(session: Session, sizes: Sizes | None) -> None:
+    """Spoil what the kernels store, and check that `run()` no longer returns `True`.
+
+    With `sizes` the problem has one plain output, so spoiling its last element must be enough.
+
+    Raises:
+        Rejected: It still does.
+    """
+
+    def still_true(part: Any) -> bool:
+        def spoil(launch: Launch) -> None:
+            for region in launch.tensors.values():
+                if region.stores or region.atomics:
+                    _spoil(region.tensor, region.written(), part)
+
+        return call_run(session, sizes, after=spoil).true
+
+    if sizes is not None and not still_true(slice(-1, None)):
+        return
+    if still_true(slice(None)):
+        what = "the kernel's output is spoiled, so it does not check the kernel"
+    elif sizes is not None:
+        what = "the last element of the output is spoiled, so it does not check every element"
+    else:
+        return
+    message = f"run() still returns True when {what}."
+    raise Rejected("vacuous-check", message, session.submission.last_line_of("run"))
+
+
+def _spoil(tensor: torch.Tensor, written: Array, part: slice) -> None:
+    values = to_numpy(tensor)
+    chosen = np.flatnonzero(written)[part]
+    if tensor.is_floating_point():
+        size = np.abs(values[written & np.isfinite(values)]).max(initial=0.0)
+        # Uneven, since a softmax or a norm further on would undo an even shift.
+        values.flat[chosen] += (2 * size + 2) * (1 + chosen % 3)
+    else:
+        values.flat[chosen] ^= 1
+    tensor.data.copy_(torch.from_numpy(values))
