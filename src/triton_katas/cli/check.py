@@ -169,7 +169,9 @@ def _wait_for_changes(saved: dict[Path, tuple[int, int] | None]) -> list[Path]:
     while True:
         time.sleep(_POLL_SECONDS)
         now = {path: _stamp(path) for path in saved}
-        if changed := [path for path in saved if saved[path] != now[path] == before[path] and now[path]]:
+        if changed := [
+            path for path in saved if saved[path] != now[path] == before[path] and now[path]
+        ]:
             saved.update({path: now[path] for path in changed})
             return changed
         before = now

@@ -144,7 +144,9 @@ def _unreadable(recording: Recording) -> Rejected:
         message = "the kernel is not given every tensor of the problem, so it cannot do the work."
         return Rejected(CODE, f"{message}\n{detail}", line)
     if not recording.ran.true:
-        return Rejected("wrong-shape", f"the kernel's tensors have the wrong shapes.\n{detail}", line)
+        return Rejected(
+            "wrong-shape", f"the kernel's tensors have the wrong shapes.\n{detail}", line
+        )
     advice = f"Begin from `katas start {session.task.slug}`, which is judged by its launcher."
     return Rejected(CANNOT_JUDGE, f"cannot tell which tensor is which.\n{detail}\n{advice}", line)
 

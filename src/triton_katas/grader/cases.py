@@ -175,7 +175,8 @@ class _Trial:
             found = {f"output {i}": pair for i, pair in pairs if pair[1] is not None}
         else:
             raise Rejected("wrong-shape", f"it should return {len(expected)} tensors.", self.line)
-        first = next(map(dtype_name, self.tensors.values()), "float32")
+        floats = [tensor for tensor in self.tensors.values() if tensor.is_floating_point()]
+        first = next(map(dtype_name, floats or self.tensors.values()), "float32")
         for name, (tensor, expect) in found.items():
             if not isinstance(tensor, torch.Tensor):
                 message = f"{name} should be a tensor, not {type(tensor).__name__}."

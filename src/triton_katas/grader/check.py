@@ -1,4 +1,4 @@
-"""Judges a file in child processes: the interpreter, then the compiler, then a GPU if there is one."""
+"""Judges a file in child processes: the interpreter, the compiler, then a GPU if there is one."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -126,7 +126,8 @@ class _Check:
 
     def run(self) -> Verdict:
         runner.warm("interpreter")
-        runner.warm("compiler")
+        if self.settings.run_first:  # someone is waiting, so let both start at once
+            runner.warm("compiler")
         gpu, target = _gpu_at_hand() if self.settings.gpu else (None, None)
         target = self.settings.target or target or DEFAULT_TARGET
         settings = replace(self.settings, target=target)

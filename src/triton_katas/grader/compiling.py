@@ -103,7 +103,7 @@ def _calls(session: Session) -> Iterator[tuple[bool, bool, Callable[[], object]]
         ranked.append((kind in kinds and not long, case))
         kinds.add(kind)
     for repeat, case in sorted(ranked, key=lambda pair: pair[0]):
-        yield not repeat and not case.advisory, case.advisory, partial(call_case, session, case)
+        yield not repeat, case.advisory, partial(call_case, session, case)
 
 
 def _fits(case: Case) -> bool:

@@ -92,7 +92,7 @@ def _works(session: Session, source: str, probes: Sequence[Probe]) -> bool:
 
 
 def _unmasked(tree: ast.Module, fault: MemoryFault) -> str | None:
-    """Blame a range that the pointers follow, that no mask bounds, and that overhangs the tensor."""
+    """Blame a range that the pointers follow, no mask bounds, and the tensor does not fill."""
     kernel = functions(tree).get(fault.launch.kernel)
     if kernel is None or fault.where == "before":
         return None

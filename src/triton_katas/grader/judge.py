@@ -199,5 +199,7 @@ def _advise(session: Session, tests: Sequence[Test], explain: bool) -> None:
     """Run the cases that go beyond the statement. Failing one is only a warning."""
     failures = (_first_failure(session, [test], explain) for test in tests)
     for _, failure in zip(range(_MOST_ADVICE), filter(None, failures), strict=False):
-        message = f"{failure.message}\nThe problem does not ask for this, but production code would."
+        message = (
+            f"{failure.message}\nThe problem does not ask for this, but production code would."
+        )
         session.warn(failure.code, message, failure.line)

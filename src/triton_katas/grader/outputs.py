@@ -99,7 +99,11 @@ def _unread(
         yield f"The kernel never reads {part}`{name}`."
         for constant in launches[0].constexprs if not loops else ():
             size = launches[0].arguments[constant]
-            if type(size) is int and size > 1 and (read == (np.arange(read.shape[-1]) < size)).all():
+            if (
+                type(size) is int
+                and size > 1
+                and (read == (np.arange(read.shape[-1]) < size)).all()
+            ):
                 cause = f"{constant} is fixed at {size} and nothing loops, so rows are cut short"
     if cause:
         yield f"Likely cause: {cause}."

@@ -48,7 +48,9 @@ def wide_offsets(tree: ast.Module) -> Iterator[Repair]:
     """Yield the repair for offsets that overflow 32 bits."""
     found = [call for kernel in kernels(tree) for call in calls(kernel, "program_id", "arange")]
     if found:
-        cause = "an offset overflows 32 bits. Widen the index with `.to(tl.int64)` before scaling it"
+        cause = (
+            "an offset overflows 32 bits. Widen the index with `.to(tl.int64)` before scaling it"
+        )
         first = min(call.lineno for call in found)
         yield Repair(cause, first, {call: f"{_text(call)}.to({_WIDE})" for call in found})
 
@@ -67,7 +69,9 @@ def _floor_division(tree: ast.Module) -> Iterator[Repair]:
     floors = [
         node
         for node in ast.walk(tree)
-        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.FloorDiv) and node not in in_while
+        if isinstance(node, ast.BinOp)
+        and isinstance(node.op, ast.FloorDiv)
+        and node not in in_while
     ]
     pairs = [(a, b) for a, b in itertools.pairwise(floors) if abs(a.lineno - b.lineno) <= 1]
     for group in (*zip(floors), *pairs):
@@ -119,7 +123,9 @@ def _loop_placement(kernel: ast.FunctionDef) -> Iterator[Repair]:
                 yield Repair(cause, line, {loop: f"{moved}\n{_text(rest)}"})
             elif isinstance(statement, ast.Assign) and _text(target) not in names(statement.value):
                 cause = f"each step of {over} overwrites `{_text(target)}` instead of adding to it"
-                yield Repair(cause, line, {statement: f"{_text(target)} += {_text(statement.value)}"})
+                yield Repair(
+                    cause, line, {statement: f"{_text(target)} += {_text(statement.value)}"}
+                )
             elif not any(calls(statement, "dot")):
                 cause = (
                     f"the epilogue is inside {over}. `{moved}` acts on every partial result, and "
@@ -145,7 +151,9 @@ def _broadcast_axis(kernel: ast.FunctionDef) -> Iterator[Repair]:
         flip = flips[_text(node.slice)]
         name = _text(node.value) if isinstance(node.value, ast.Name) else names(load.args[0])[0]
         along = "one value a column" if flip == "[None, :]" else "one value a row"
-        cause = f"`{name}` is broadcast along the wrong axis. It holds {along}, so it needs `{flip}`"
+        cause = (
+            f"`{name}` is broadcast along the wrong axis. It holds {along}, so it needs `{flip}`"
+        )
         yield Repair(cause, node.lineno, {node: f"({_text(node.value)}){flip}"})
         for old, new in itertools.product(_bounds(load), bounds):  # loaded along it, too
             if old[0] != new[0]:
@@ -181,7 +189,9 @@ def _swapped_strides(kernel: ast.FunctionDef) -> Iterator[Repair]:
             continue
         left, right = (_factors(side, scalars) for side in (node.left, node.right))
         if left and right and (a := left[-1]) != (b := right[0]):
-            cause = f"swapped strides. `{a}` and `{b}` are the wrong way round, here or in the launch"
+            cause = (
+                f"swapped strides. `{a}` and `{b}` are the wrong way round, here or in the launch"
+            )
             yield Repair(cause, node.lineno, _renamed(kernel, {a: b, b: a}))
             if len(here := _renamed(node, {a: b, b: a})) < len(_renamed(kernel, {a: b, b: a})):
                 cause = f"swapped strides. `{a}` and `{b}` are the wrong way round"
@@ -251,10 +261,15 @@ def _narrow_accumulator(kernel: ast.FunctionDef) -> Iterator[Repair]:
 
 def _discarded(kernel: ast.FunctionDef) -> Iterator[Repair]:
     for node in ast.walk(kernel):
-        if isinstance(node, ast.Expr) and called(node.value) in ("maximum", "minimum", "where", "dot"):
+        if isinstance(node, ast.Expr) and called(node.value) in (
+            "maximum",
+            "minimum",
+            "where",
+            "dot",
+        ):
             for argument in getattr(node.value, "args", ()):
                 if isinstance(argument, ast.Name):
-                    cause = f"the result of `{_text(node)}` is thrown away. Assign it to `{argument.id}`"
+                    cause = f"the result of `{_text(node)}` is thrown away. Assign it"
                     yield Repair(cause, node.lineno, {node: f"{argument.id} = {_text(node)}"})
 
 

@@ -79,7 +79,9 @@ def call_run(
     ran = Ran()
 
     def spy(allclose: Callable[..., bool]) -> Callable[..., bool]:
-        def noted(input: Any, other: Any, rtol: float = 1e-5, atol: float = 1e-8, *a: Any, **k: Any) -> bool:
+        def noted(
+            input: Any, other: Any, rtol: float = 1e-5, atol: float = 1e-8, *a: Any, **k: Any
+        ) -> bool:
             result = allclose(input, other, rtol, atol, *a, **k)
             line = session.submission.line_in(sys._getframe())
             ran.checks.append(Closeness(to_numpy(input), to_numpy(other), rtol, atol, line))

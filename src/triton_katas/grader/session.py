@@ -140,7 +140,9 @@ class Session:
         if type(error).__name__ == "OutOfResources":
             return Rejected("shared-memory", describe(error), line)
         if isinstance(error, ModuleNotFoundError):
-            return Rejected(CANNOT_JUDGE, f"{describe(error)}\nInstall it, or drop the import.", line)
+            return Rejected(
+                CANNOT_JUDGE, f"{describe(error)}\nInstall it, or drop the import.", line
+            )
         return crash
 
     def _check_grid(self, launch: Launch) -> None:

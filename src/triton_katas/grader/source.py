@@ -45,7 +45,9 @@ def parse(source: str) -> ast.Module:
             compile(source, "<file>", "exec")  # finds more than parsing does, as a stray `return`
             return ast.parse(source)
     except SyntaxError as error:
-        raise Rejected("syntax-error", f"{type(error).__name__}: {error.msg}", error.lineno) from None
+        raise Rejected(
+            "syntax-error", f"{type(error).__name__}: {error.msg}", error.lineno
+        ) from None
     except (ValueError, RecursionError, MemoryError) as error:
         raise Rejected("syntax-error", f"Python cannot parse the file: {error}") from None
 
@@ -135,4 +137,6 @@ def from_starter(tree: ast.Module, solution: ast.Module, slug: str) -> bool:
 
 def _sentences(function: ast.FunctionDef) -> set[str]:
     constants = (node.value for node in ast.walk(function) if isinstance(node, ast.Constant))
-    return {" ".join(text.split()) for text in constants if isinstance(text, str) and len(text) > 20}
+    return {
+        " ".join(text.split()) for text in constants if isinstance(text, str) and len(text) > 20
+    }

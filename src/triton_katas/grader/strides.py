@@ -38,7 +38,11 @@ def check(recording: Recording, casting: Casting) -> None:
     line = session.submission.line_of(session.task.kernel)
     for role, part in casting.items():
         region = next((region for _, region in roles.uses([launch], part)), None)
-        if role == OUTPUT or region is None or launch.arguments.get(region.name) is not region.tensor:
+        if (
+            role == OUTPUT
+            or region is None
+            or launch.arguments.get(region.name) is not region.tensor
+        ):
             continue
         missing = _unfollowed_axis(recording, casting, role, region, tagged)
         if missing is None or len(recording.shapes[role]) < 2:
@@ -62,7 +66,9 @@ def _unfollowed_axis(
 ) -> str | None:
     """Return `outer` or `inner` if the kernel has no argument for that stride."""
     launch = recording.launches[0]
-    axes = sorted((a for a, n in enumerate(region.shape) if n > 1), key=lambda a: -region.strides[a])
+    axes = sorted(
+        (a for a, n in enumerate(region.shape) if n > 1), key=lambda a: -region.strides[a]
+    )
     strides, values = list(region.strides), dict[Slot, int]()
     if 0 in strides or len(axes) != len(recording.shapes[role]):
         return None
@@ -99,7 +105,9 @@ def _spread(
     changes[region.name].copy_(region.tensor.data)
     for (name, position), value in values.items():
         old = changes.get(name, recording.launches[0].arguments[name])
-        changes[name] = value if position is None else (*old[:position], value, *old[position + 1 :])
+        changes[name] = (
+            value if position is None else (*old[:position], value, *old[position + 1 :])
+        )
     try:
         recording.replay(casting, changes)
     except Rejected as rejected:
@@ -115,7 +123,7 @@ def _ignored(
     unused = kernel is not None and not any(argument in names(node) for node in kernel.body)
     failure.__cause__ = None  # so no mask is to blame
     failure.add(
-        f"That is with `{region.name}` as a view with strides {tuple(strides)}; contiguous, it passes.",
+        f"That is with `{region.name}` as a view with strides {tuple(strides)}.",
         f"Its stride is passed as `{argument}`, which the kernel "
         + ("never uses." if unused else "ignores there or mixes up with another."),
     )

@@ -40,7 +40,7 @@ class Expect:
         value: The result, computed in float64 (or int64) from the inputs as they were stored.
         slack: The absolute error allowed to the arithmetic, for each element or for all. The
             output's own rounding is allowed on top.
-        dtype: The output's dtype, if it is not that of the first tensor argument.
+        dtype: The output's dtype, if it is not that of the first floating-point argument.
         exact: Allow no error at all: `value` must be representable in the output's dtype.
     """
 
