@@ -44,7 +44,7 @@ def gpu(monkeypatch, problem, result):
             return runner.Outcome("returned", Report(results))
 
     pretence = Pretence()
-    monkeypatch.setattr(grader, "verify", pretence.verify, raising=False)
+    monkeypatch.setattr(grader, "verify", pretence.verify)
     monkeypatch.setattr(examples, "record", lambda say: [])
     monkeypatch.setattr(runner, "run_job", pretence.run_job)
     monkeypatch.setattr(runner, "gpu_available", lambda: True)

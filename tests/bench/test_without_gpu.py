@@ -63,3 +63,13 @@ def test_clear_errors(capsys, words, says):
     out, err = capsys.readouterr()
     assert says in err
     assert not out
+
+
+@pytest.mark.parametrize(
+    ("content", "says"),
+    [(b"", "empty"), (b"\0\1", "binary"), (b"x = 1\ndef (", "line 2"), (b"x = 1", "the problem")],
+)
+def test_a_bad_file_is_refused_at_once(tmp_path, capsys, content, says):
+    (tmp_path / "mine.py").write_bytes(content)
+    assert cli.main(["bench", str(tmp_path / "mine.py")]) == 2
+    assert says in capsys.readouterr().err

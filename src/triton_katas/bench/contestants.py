@@ -1,10 +1,8 @@
 """Who races: the solution, a learner's file, and the peers."""
 
 import importlib.util
-import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -35,14 +33,6 @@ def from_peer(peer: Peer) -> Contestant:
     absent = peer.needs and importlib.util.find_spec(peer.needs.partition(".")[0]) is None
     call = _compiled(peer.call) if peer.compiled else peer.call
     return Contestant(peer.name, "peer", call, peer.setup, peer.needs if absent else None)
-
-
-def import_file(path: Path, name: str) -> ModuleType:
-    """Import a file under a name of our choosing, so that it cannot hide another module."""
-    module = sys.modules[name] = ModuleType(name)
-    module.__file__ = str(path)
-    exec(compile(path.read_bytes(), str(path), "exec"), vars(module))
-    return module
 
 
 def forget_tuning(module: ModuleType) -> None:

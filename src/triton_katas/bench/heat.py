@@ -76,17 +76,12 @@ class Heat:
     def run(self) -> list[Entry]:
         """Check the contestants, then time those that passed."""
         entries = self.check()
-        calls = {
-            contestant.name: self._bind(contestant)[0]
-            for contestant, entry in zip(self.contestants, entries, strict=True)
-            if entry.status == "timed"
-        }
-        timings = race(calls)
-        peaks = {name: _peak_bytes(call) for name, call in calls.items()}
-        return [
-            replace(entry, timing=timings.get(entry.name), peak_bytes=peaks.get(entry.name))
-            for entry in entries
-        ]
+        fit = [place for place, entry in enumerate(entries) if entry.status == "timed"]
+        calls = {str(place): self._bind(self.contestants[place])[0] for place in fit}
+        for place, timing in zip(fit, race(calls).values(), strict=True):
+            peak = _peak_bytes(calls[str(place)])
+            entries[place] = replace(entries[place], timing=timing, peak_bytes=peak)
+        return entries
 
     def _arguments(self) -> dict[str, Any]:
         real = data.arguments(self.workload.args, self.seed, self.device)
@@ -97,6 +92,7 @@ class Heat:
         convert: Callable[[Any], Any] = accuracy.widen if wide else lambda value: value
         arguments = {name: convert(value) for name, value in self._arguments().items()}
         own = contestant.setup(**arguments) if contestant.setup else arguments
+        torch.set_float32_matmul_precision("highest")  # a learner's file may have turned TF32 on
         forward = functools.partial(contestant.call, **own)
         if (grad := self.workload.grad) is None:
             return forward, {**arguments, **own}

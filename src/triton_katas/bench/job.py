@@ -7,52 +7,57 @@ import importlib.metadata
 import secrets
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from types import ModuleType
 
 import torch
 
 from triton_katas import runner, spec
-from triton_katas.bench import ceilings
-from triton_katas.bench.contestants import Contestant, forget_tuning, from_peer, import_file
+from triton_katas.bench import ceilings, learner
+from triton_katas.bench.contestants import Contestant, forget_tuning, from_peer
 from triton_katas.bench.heat import Heat, release_memory
 from triton_katas.bench.results import COPY, Report, Result
 from triton_katas.catalog import Problem
 from triton_katas.errors import KatasError
+from triton_katas.grader.check import read_source
+from triton_katas.grader.submission import Submission
 
 _PATIENCE_SECONDS = 300
 
 
-def measure(problem: Problem, chosen: Sequence[int], lock: Path, learner: Path | None) -> Report:
+def measure(problem: Problem, chosen: Sequence[int], lock: Path, yours: Path | None) -> Report:
     """Time the chosen workloads, once this process holds the file `lock` alone.
 
     It emits one event, when it has compiled everything and is ready for its turn.
     """
     torch.set_num_threads(1)
     with _deadline():
-        modules = [import_file(problem.solution_path, "katas_solution")]
-        launchers = [Contestant(problem.slug, "ours", getattr(modules[0], problem.slug))]
-        if learner:
-            modules.append(import_file(learner, "katas_learner"))
-            launchers.append(_learners(problem, learner, modules[1]))
-        torch.set_float32_matmul_precision("highest")  # a file may have turned TF32 on
-        heats = _heats(spec.load(problem.spec_path), chosen, launchers)
+        loaded = spec.load(problem.spec_path)
+        files = [_load(problem.solution_path)]
+        launchers = [Contestant(problem.slug, "ours", getattr(files[0].module, problem.slug))]
+        if yours:
+            files.append(_load(yours))
+            launchers.append(learner.contestant(problem, loaded.spec, files[1], yours.name))
+        heats = _heats(loaded, chosen, launchers)
     for heat in heats:
         with _deadline():
             heat.prepare()
     runner.emit("ready")
     with lock.open() as turn:
         fcntl.flock(turn, fcntl.LOCK_EX)
-        for module in modules:  # what they chose on a busy GPU is not what a user would get
-            forget_tuning(module)
+        for file in files:  # what they chose on a busy GPU is not what a user would get
+            forget_tuning(file.module)
         results = _results(heats)
         release_memory()
     return Report(results, _libraries(heats))
 
 
-def _learners(problem: Problem, path: Path, module: ModuleType) -> Contestant:
-    if not callable(launcher := getattr(module, problem.slug, None)):
-        raise KatasError(f"{path.name} does not define the launcher {problem.slug}()")
-    return Contestant(path.name, "yours", launcher)
+def _load(path: Path) -> Submission:
+    file = Submission(read_source(path), str(path))
+    try:
+        file.load()
+    except (Exception, SystemExit) as error:
+        finding = file.crash(error, "while the file was loading").finding
+        raise KatasError(f"{path.name}, line {finding.line}: {finding.message}") from None
+    return file
 
 
 def _heats(loaded: spec.Loaded, chosen: Sequence[int], ours: list[Contestant]) -> list[Heat]:

@@ -142,7 +142,7 @@ class Wave:
     ) -> Report:
         outcome = runner.run_job(
             "triton_katas.bench.job:measure",
-            {"problem": problem, "chosen": chosen, "lock": self._lock, "learner": learner},
+            {"problem": problem, "chosen": chosen, "lock": self._lock, "yours": learner},
             mode="gpu",
             limits=_LIMITS,
             on_event=lambda event: ready(),

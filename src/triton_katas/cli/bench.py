@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -10,6 +11,9 @@ from triton_katas.bench import measurements, schedule, text
 from triton_katas.bench.measurements import Measurement
 from triton_katas.catalog import Problem
 from triton_katas.errors import KatasError
+from triton_katas.grader.check import identify, read_source
+from triton_katas.grader.findings import Rejected
+from triton_katas.grader.source import parse
 from triton_katas.terminal import printable
 
 
@@ -36,15 +40,17 @@ def execute(arguments: argparse.Namespace) -> int:
 
 def _choose(target: str, slug: str | None) -> tuple[Problem, Path | None]:
     path = Path(target)
-    if target.isidentifier() and not path.is_file():
+    if re.fullmatch(r"[\w-]+", target) and not path.is_file():
         if slug not in (None, target):
             raise KatasError(f"--problem goes with a file, and there is no file {target}")
         return catalog.find(target), None
-    if not path.is_file():
-        raise KatasError(f"there is no file {target}")
-    source = path.read_text()
-    named = [each for each in catalog.problems() if f"def {each.kernel}(" in source]
-    return (catalog.find(slug) if slug else named[0]), path.resolve()
+    source = read_source(path)
+    try:
+        parse(source)
+    except Rejected as rejected:
+        finding = rejected.finding
+        raise KatasError(f"{path.name}, line {finding.line}: {finding.message}") from None
+    return (catalog.find(slug) if slug else identify(source)), path.resolve()
 
 
 def _measure(problem: Problem, learner: Path | None) -> Measurement:

@@ -100,9 +100,9 @@ def _chart(measurement: Measurement) -> str:
 
 
 def _against(result: Result) -> str:
-    peer = result.fastest_peer
+    peer = f"against {result.fastest_peer.name}" if result.fastest_peer else ""
     share = f"{figures.percent(result.share())} of the ceiling" if result.ours.timing else ""
-    return "; ".join(filter(None, [peer and f"against {peer.name}", share]))
+    return "; ".join(filter(None, [peer, share]))
 
 
 def _table(results: Sequence[Result]) -> str:
