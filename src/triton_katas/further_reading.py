@@ -21,7 +21,7 @@ ERRORS = {
     "dot-dtypes": ("Both operands must be same dtype",),
     "loop-carried": ("Loop-carried variable", "Loop carried variable"),
     "global-variable": ("Cannot access global variable",),
-    "not-defined": ("is not defined')",),
+    "not-defined": ("is not defined",),
     "tensor-index": ("unsupported tensor index", "__setitem__ is not supported"),
     "if-on-a-block": ("Boolean value of Tensor with more than one value",),
     "unsupported-syntax": ("unsupported AST node type",),
