@@ -31,10 +31,10 @@ def measure(problem: Problem, chosen: Sequence[int], lock: Path, yours: Path | N
     torch.set_num_threads(1)
     with _deadline():
         loaded = spec.load(problem.spec_path)
-        files = [_load(problem.solution_path)]
+        files = [_load(problem.solution_path, "katas_solution")]
         launchers = [Contestant(problem.slug, "ours", getattr(files[0].module, problem.slug))]
         if yours:
-            files.append(_load(yours))
+            files.append(_load(yours, "katas_learner"))
             launchers.append(learner.contestant(problem, loaded.spec, files[1], yours.name))
         heats = _heats(loaded, chosen, launchers)
     for heat in heats:
@@ -50,8 +50,9 @@ def measure(problem: Problem, chosen: Sequence[int], lock: Path, yours: Path | N
     return Report(results, _libraries(heats))
 
 
-def _load(path: Path) -> Submission:
+def _load(path: Path, module: str) -> Submission:
     file = Submission(read_source(path), str(path))
+    file.module.__name__ = module  # a file may name its custom operators after its module
     try:
         file.load()
     except (Exception, SystemExit) as error:
