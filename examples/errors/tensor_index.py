@@ -1,4 +1,5 @@
 # run: compiler, fails with: unsupported tensor index
+# run: checked, fails with: Error
 # run fixed: compiler
 # run fixed: anywhere
 import torch

@@ -1,15 +1,15 @@
 """Which part of the guides explains a finding. Needs only the standard library."""
 
-# Anchor in the error index: pieces of the messages that it explains. The anchors are URLs that
-# people keep, so they never change.
+# Anchor in the error index: pieces of the messages that it explains, in Triton's words and in
+# ours. The anchors are URLs that people keep, so they never change.
 ERRORS = {
     "no-driver": ("0 active drivers",),
     "not-in-a-file": ("should be defined in a Python file",),
     "no-grid": ("outside of the scope of a kernel",),
-    "grid-not-a-tuple": ("object of type 'int' has no len()",),
-    "missing-argument": ("dynamic_func() missing",),
+    "grid-not-a-tuple": ("object of type 'int' has no len()", "the grid must be a tuple"),
+    "missing-argument": ("dynamic_func() ", "missing a required argument"),
     "unknown-keyword": ("was specified but unrecognised",),
-    "cpu-tensor": ("cannot be accessed from Triton",),
+    "cpu-tensor": ("cannot be accessed from Triton", "is a CPU tensor"),
     "power-of-2": ("must be a power of 2",),
     "not-constexpr": ("must be of type tl.constexpr", "must have type `constexpr[int]`"),
     "block-too-large": ("exceeds triton maximum tensor numel",),
@@ -21,11 +21,11 @@ ERRORS = {
     "dot-dtypes": ("Both operands must be same dtype",),
     "loop-carried": ("Loop-carried variable", "Loop carried variable"),
     "global-variable": ("Cannot access global variable",),
-    "not-defined": ("is not defined",),
+    "not-defined": ("is not defined", "cannot access local variable"),
     "tensor-index": ("unsupported tensor index", "__setitem__ is not supported"),
     "if-on-a-block": ("Boolean value of Tensor with more than one value",),
     "unsupported-syntax": ("unsupported AST node type",),
-    "no-attribute": ("module 'triton.language' has no attribute",),
+    "no-attribute": ("module 'triton.language' has no", "module 'triton.language.math' has no"),
     "shared-memory": ("out of resource: shared memory",),
     "grid-limit": ("[CUDA]: invalid argument",),
     "illegal-memory-access": ("an illegal memory access",),

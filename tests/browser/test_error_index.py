@@ -1,5 +1,7 @@
 """Pasting an error message into the search box finds its entry."""
 
+from triton_katas.site.examples import source
+
 TOP_RESULT = ".md-search-result__item:first-child > a:last-of-type"
 MESSAGES = """entries => entries.map(error => {
     let heading = error.closest(".k-example");
@@ -29,6 +31,13 @@ def paste(page, text):
     page.locator(TOP_RESULT).wait_for(state="detached")
     box.press("ControlOrMeta+v")
     return page.locator(TOP_RESULT).get_attribute("href")
+
+
+def test_copy_gives_the_script_without_its_marks(visit):
+    page = visit("guides/errors/", permissions=["clipboard-read", "clipboard-write"])
+    page.locator('[data-example="errors/power_of_2"]').get_by_title("Copy to clipboard").click()
+    copied = page.evaluate("navigator.clipboard.readText()")
+    assert copied.strip() == source.read("errors/power_of_2")[0].code.strip()
 
 
 def test_each_message_finds_its_entry(visit):

@@ -64,6 +64,26 @@ def test_the_real_message_leads_to_its_own_entry(anchor):
     assert further_reading.link("crash", error) == f"guides/errors/#{anchor}"
 
 
+def as_the_grader_words_it(path):
+    from triton_katas import interpreter
+
+    interpreter.pretend_cuda()
+    try:
+        with interpreter.watch() as watch:
+            runpy.run_path(path)
+    except Exception as error:
+        return str(error)
+    return watch.notices[0].message
+
+
+@pytest.mark.parametrize(
+    "anchor", ["grid-not-a-tuple", "missing-argument", "cpu-tensor", "not-defined", "power-of-2"]
+)
+def test_our_own_wording_leads_to_the_same_entry(in_child, anchor):
+    message = in_child(as_the_grader_words_it, str(failing_run(anchor).example.path))
+    assert further_reading.link("crash", message) == f"guides/errors/#{anchor}"
+
+
 @pytest.mark.parametrize(
     ("anchor", "message", "line"),
     [

@@ -36,7 +36,7 @@ def test_anywhere_means_the_gpu_if_there_is_one(guide):
     guide.write("# run: anywhere" + KERNEL.format(lanes=4))
     html = guide.html()
     assert "<samp>sum 28.0</samp>" in html
-    assert ("checked interpreter" in html) != runner.gpu_available()
+    assert ("Interpreter with our checks" in html) != runner.gpu_available()
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,8 @@ from triton_katas.terminal import printable
 _LABELS = {
     "cpu": "Ran with no GPU",
     "interpreter": "Triton's interpreter, no GPU",
-    "checked": "katas run: checked interpreter, no GPU",
-    "compiler": "Compiled for {device}, not run",
+    "checked": "Interpreter with our checks, no GPU",
+    "compiler": "Compiler for {device}, not run",
 }
 _LINES = {" ": "span", "-": "del", "+": "ins"}
 
@@ -79,6 +79,8 @@ def _outputs(run: Run, live: Result | None) -> str:
 
 
 def _output(result: Result, label: str) -> str:
+    if result.place == "compiler" and not result.error:
+        label = "Compiles for {device}, not run"
     tone = "good" if result.place.startswith("gpu") else "plain"
     badge = markup.badge(label.format(device=result.ran_on), tone)
     printed = result.output.rstrip()
