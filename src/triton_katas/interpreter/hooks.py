@@ -119,6 +119,8 @@ def _describe(kernel: Any, args: tuple[Any, ...], grid: Any, keywords: dict[str,
         raise TypeError(f"{function.__name__}{tuple(signature.parameters)}: {error}") from None
     bound.apply_defaults()
     arguments = bound.arguments | (_route.replay.changes if _route.replay else {})
+    constexprs = constexpr_names(function)
+    arguments |= {name: v for name, v in state.watch.constants.items() if name in constexprs}
     origin = _route.origin or (kernel, args, keywords | {"grid": grid, "warmup": False})
     call_file, call_line = user_line()
     return Launch(
@@ -129,7 +131,7 @@ def _describe(kernel: Any, args: tuple[Any, ...], grid: Any, keywords: dict[str,
         call_line=call_line,
         grid=_sizes(grid(dict(arguments)) if callable(grid) else grid),
         arguments=arguments,
-        constexprs=constexpr_names(function),
+        constexprs=constexprs,
         options={name: value for name, value in keywords.items() if name not in named},
         tuning=_tuning(),
         _again=partial(_replay, origin),

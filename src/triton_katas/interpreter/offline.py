@@ -1,12 +1,12 @@
 """Compiles launches for GPUs that are not there, instead of running them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from triton_katas.interpreter.launches import Launch, Tuning
-from triton_katas.interpreter.session import pretend_cuda
+from triton_katas.interpreter.session import pretend_cuda, watch
 from triton_katas.interpreter.targets import DEFAULT_TARGET, Target, find_target
 
 
@@ -59,6 +59,7 @@ def compiling(
     targets: Sequence[str | Target] = (DEFAULT_TARGET,),
     *,
     full: bool = False,
+    config: int | None = None,
     on_report: Callable[[Compiled], None] | None = None,
 ) -> Iterator[list[Compiled]]:
     """Compile the launches made in this block, with every autotune config, and run none.
@@ -71,6 +72,7 @@ def compiling(
         targets: The GPUs to compile for.
         full: Go on to machine code. Otherwise stop once the shared memory is known, which is
             many times faster.
+        config: Take only this autotune config, modulo their number.
         on_report: Called with each report as soon as it is made.
 
     Yields:
@@ -92,5 +94,8 @@ def compiling(
         return NoBinary()
 
     pretend_cuda(found[0])
-    with hooks.routed(execute=execute, every_config=True):
+    with (
+        hooks.routed(execute=execute, every_config=config is None),
+        nullcontext() if config is None else watch(config=config, keep=False),
+    ):
         yield reports

@@ -86,6 +86,11 @@ def _properties(device: Any = None) -> SimpleNamespace:
     )
 
 
+def name_vendor() -> None:
+    """Answer the usual test for an AMD card, `torch.version.hip`, from the current target."""
+    torch.version.hip = "6.4.0" if state.target.backend == "hip" else None
+
+
 def install() -> None:
     """Replace the parts of `torch.cuda` that need a driver."""
     # torch._dynamo, which optimizers import, insists on a different object for each name.

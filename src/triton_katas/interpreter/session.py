@@ -1,6 +1,6 @@
 """The entry points, and the watch that is open. Triton and torch are imported on first use."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -24,6 +24,8 @@ class Watch:
             takes the first, and a GPU really tunes.
         tuning_runs: Imitate the autotuner's timing runs with one extra run for each new key.
         benign_races: Give only a notice when two programs store the same value to one element.
+        constants: Values that replace `tl.constexpr` arguments of the same names, before a grid
+            function is called.
         trace: Keep every access in `Launch.accesses`.
         keep: List the launches, which keeps their tensors alive.
         launches: The launches so far, a stopped one included.
@@ -39,6 +41,7 @@ class Watch:
     config: int | None = None
     tuning_runs: bool = False
     benign_races: bool = False
+    constants: Mapping[str, Any] = field(default_factory=dict)
     trace: bool = False
     keep: bool = True
     launches: list[Launch] = field(default_factory=list, init=False)
@@ -87,12 +90,13 @@ def pretend_cuda(target: str | Target = DEFAULT_TARGET, sms: int | None = None) 
         sms: How many multiprocessors it reports. A few make a persistent kernel loop even on
             small inputs.
     """
-    from triton_katas.interpreter import driver, pretend
+    from triton_katas.interpreter import driver, pretend, pretend_module
 
     found = find_target(target)
     install(replace(found, sms=sms or found.sms))
     driver.install()
     pretend.install()
+    pretend_module.name_vendor()
 
 
 @contextmanager

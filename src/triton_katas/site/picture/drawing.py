@@ -1,0 +1,185 @@
+"""Turns traced launches into HTML.
+
+The result is a still picture of one step. `docs/assets/picture.js` brings it to life by swapping
+in the paths and sentences of the other steps, which travel with it as JSON.
+"""
+
+import hashlib
+import json
+import math
+import re
+from collections.abc import Sequence
+from html import escape
+
+from triton_katas.interpreter import Fault, Launch, Region
+from triton_katas.interpreter.launches import spell
+from triton_katas.site.picture import grids
+from triton_katas.site.picture.scenes import MOST_STEPS, Scene, Step, scene
+
+_WIDTH = 660  # pixels that the grids may fill on a desktop; narrower screens scale them down
+_KEY = {
+    "load": "loaded",
+    "store": "stored",
+    "atomic": "atomic",
+    "off": "masked off",
+    "stray": "at fault",
+}
+
+
+def draw(launches: Sequence[Launch], fault: Fault | None = None, *, spoiler: bool = False) -> str:
+    """Return the picture of these traced launches, or nothing if none touched memory.
+
+    Args:
+        launches: In the order in which they ran.
+        fault: What stopped the last one.
+        spoiler: The source is a solution, so its lines stay folded until the reader asks.
+
+    Raises:
+        KatasError: A tensor is too large to draw.
+    """
+    found = (scene(each, fault if fault and fault.launch is each else None) for each in launches)
+    scenes = [each for each in found if each]
+    if not scenes:
+        return ""
+    prefix = "k" + hashlib.sha256(repr([s.programs for s in scenes]).encode()).hexdigest()[:6]
+    prefix += "s" * spoiler  # a learner's picture may share a page with an identical one
+    names = [f"{number}. {each.launch.kernel}" for number, each in enumerate(scenes, start=1)]
+    first = len(scenes) - 1 if fault else 0
+    tabs = _choices("Launch", f"{prefix}-launch", names, first) if len(scenes) > 1 else ""
+    figures = (_figure(each, (prefix, f"{prefix}-{i}"), spoiler) for i, each in enumerate(scenes))
+    return (
+        f'<div class="k-pic" data-search-exclude><katas-picture>{grids.patterns(prefix)}'
+        f"{tabs}{''.join(figures)}</katas-picture></div>"
+    )
+
+
+def _figure(scene: Scene, ids: tuple[str, str], spoiler: bool) -> str:
+    program, number = scene.opening
+    steps = scene.programs[program]
+    names = [",".join(map(str, each)) for each in scene.programs]
+    data = {
+        "step": number,
+        "programs": [
+            {"name": spell(each), "steps": [vars(s) | {"says": _code(s.says)} for s in its_steps]}
+            for each, its_steps in scene.programs.items()
+        ],
+    }
+    text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
+    fault = scene.fault
+    alert = f"<b>Stopped on line {fault.line}.</b> {_code(fault.message)}" if fault else ""
+    return "".join(
+        [
+            f'<div class="k-pic__launch">{_heading(scene)}',
+            f'<p class="k-pic__fault">{alert}</p>' if fault else "",
+            _choices("Program", f"{ids[1]}-program", names, [*scene.programs].index(program)),
+            f'<div class="k-pic__tensors">{_tensors(scene, steps, steps[number], ids)}</div>',
+            _key(scene),
+            _stepper(number, len(steps)),
+            f'<p class="k-pic__says" aria-live="polite"><b>Program {spell(program)}, step '
+            f"{number + 1} of {len(steps)}.</b> {_code(steps[number].says)}</p>",
+            _still(steps),
+            _source(scene, steps[number].line, spoiler),
+            f'<script type="application/json">{text}</script></div>',
+        ]
+    )
+
+
+def _heading(scene: Scene) -> str:
+    launch = scene.launch
+    total = math.prod(launch.grid)
+    facts = [f"grid {launch.grid}"] + [
+        f"{name}={launch.arguments[name]}"
+        for name in launch.constexprs
+        if type(launch.arguments[name]) is int
+    ]
+    if len(scene.programs) < total and not scene.fault:
+        facts.append(f"{len(scene.programs)} of {total} programs shown")
+    if any(len(steps) == MOST_STEPS for steps in scene.programs.values()):
+        facts.append(f"at most {MOST_STEPS} steps of each shown")
+    spans = " ".join(f"<span>{escape(fact)}</span>" for fact in facts)
+    return f'<p class="k-pic__head"><b>{escape(launch.kernel)}</b> {spans}</p>'
+
+
+def _choices(title: str, group: str, names: list[str], chosen: int) -> str:
+    radios = "".join(
+        f'<label><input type="radio" name="{group}" value="{i}" autocomplete="off"'
+        f"{' checked' * (i == chosen)}><span>{escape(name)}</span></label>"
+        for i, name in enumerate(names)
+    )
+    return (
+        f'<div class="k-pic__choices" data-choice="{title.lower()}" role="radiogroup" '
+        f'aria-label="{title}" hidden><b>{title}</b><div>{radios}</div></div>'
+    )
+
+
+def _tensors(scene: Scene, steps: list[Step], now: Step, ids: tuple[str, str]) -> str:
+    widths = [sheet.size[1] for _, sheet in scene.tensors]
+    side_by_side = (_WIDTH - 44 * len(widths)) // sum(widths)
+    scale: float = min(30, side_by_side if side_by_side >= 19 else 22, (_WIDTH - 24) / max(widths))
+    scale = min(scale, 480 / max(sheet.size[0] for _, sheet in scene.tensors))
+    scale = math.floor(scale) if scale >= 2 else scale
+    figures = []
+    for place, (region, sheet) in enumerate(scene.tensors):
+        mine = [step for step in steps if step.tensor == place]
+        layers = {kind: "".join(s.on for s in mine if s.kind == kind) for kind in _KEY}
+        layers["off"] = "".join(step.off for step in mine)
+        if now.tensor == place:
+            layers |= {f"{now.kind}-now": now.on, "off-now": now.off, "stray-now": now.stray}
+        svg = grids.grid(
+            region, sheet, scene.launch.grid, layers, scale, (ids[0], f"{ids[1]}-{place}")
+        )
+        current = " data-now" * (now.tensor == place)
+        figures.append(f'<div class="k-pic__tensor"{current}>{_caption(region)}{svg}</div>')
+    return "".join(figures)
+
+
+def _caption(region: Region) -> str:
+    shape = " × ".join(map(str, region.shape)) or "scalar"
+    return f"<p><b>{escape(region.name)}</b> <span>{shape}</span></p>"
+
+
+def _key(scene: Scene) -> str:
+    steps = [step for its_steps in scene.programs.values() for step in its_steps]
+    used = {step.kind for step in steps}
+    used |= {kind for kind in ("off", "stray") if any(getattr(step, kind) for step in steps)}
+    items = "".join(
+        f'<span><svg viewBox="0 0 1 1" aria-hidden="true">{grids.cell(f"{kind}-now")}</svg>'
+        f"{words}</span>"
+        for kind, words in _KEY.items()
+        if kind in used
+    )
+    notes = "Pale: this program’s other steps."
+    notes += " A number names the program that stores there." * ("store" in used)
+    return f'<p class="k-pic__key">{items}<span>{notes}</span></p>'
+
+
+def _stepper(number: int, count: int) -> str:
+    return (
+        '<div class="k-pic__stepper" hidden>'
+        '<button type="button" data-move="-1">Back</button>'
+        '<button type="button" data-move="1">Next</button>'
+        f'<input type="range" aria-label="Step" min="1" max="{count}" value="{number + 1}">'
+        '<button type="button" data-play>Play</button></div>'
+    )
+
+
+def _still(steps: list[Step]) -> str:
+    items = "".join(f"<li>{_code(step.says)} <span>Line {step.line}.</span></li>" for step in steps)
+    return f'<ol class="k-pic__still">{items}</ol>'
+
+
+def _source(scene: Scene, now: int, spoiler: bool) -> str:
+    rows = "".join(
+        f'<div data-line="{line}"{" data-now" * (line == now)}><span>{line}</span>'
+        f"<code>{escape(text).replace(chr(10), '<br>')}</code></div>"
+        for line, text in scene.statements.items()
+    )
+    summary = "Show each step’s line of the solution" if spoiler else "Each step’s line"
+    return (
+        f'<details class="k-pic__source"{" open" * (not spoiler)}>'
+        f"<summary>{summary}</summary>{rows}</details>"
+    )
+
+
+def _code(text: str) -> str:
+    return re.sub(r"`([^`]*)`", r"<code>\1</code>", escape(text))

@@ -1,0 +1,135 @@
+"""Draws one tensor as SVG. A cell is one unit wide, and each state of a cell is a pattern."""
+
+from collections.abc import Mapping
+from html import escape
+
+import numpy as np
+
+from triton_katas.interpreter import Region
+from triton_katas.interpreter.regions import Array
+from triton_katas.site.picture.sheets import Sheet, area, borders
+
+LEGIBLE = 12  # pixels that a cell needs to show a sign or a label
+_MOST_LABELS = 600
+
+_TILE = '<rect x=".05" y=".05" width=".9" height=".9" rx=".14"/>'
+_GHOST = '<rect x=".1" y=".1" width=".8" height=".8" rx=".12" pathLength="16"/>'
+_SIGNS = {
+    "load": '<circle cx=".5" cy=".5" r=".13"/>',
+    "store": '<path d="M.88 .6V.88H.6z"/>',
+    "atomic": '<path d="M.45 .28h.1v.17h.17v.1h-.17v.17h-.1v-.17h-.17v-.1h.17z"/>',
+    "off": '<path d="M.32 .68L.68 .32"/>',
+    "stray": '<path d="M.3 .3L.7 .7M.7 .3L.3 .7"/>',
+}
+# From the bottom up. A plain name covers all of a program's steps, and `-now` the one shown.
+LAYERS = ("off", "load", "atomic", "store", "store-now", "load-now", "atomic-now", "off-now", "stray-now")
+
+
+def cell(layer: str) -> str:
+    """Return the drawing of one cell in this layer."""
+    kind = layer.removesuffix("-now")
+    shapes = (_GHOST if kind == "off" else _TILE) + _SIGNS.get(kind, "")
+    return f'<g class="k-cell k-cell--{layer}">{shapes}</g>'
+
+
+def patterns(prefix: str) -> str:
+    """Return the patterns that every grid of one picture refers to."""
+    definitions = "".join(
+        f'<pattern id="{prefix}-{layer}" width="1" height="1" patternUnits="userSpaceOnUse">'
+        f"{cell(layer)}</pattern>"
+        for layer in ("idle", *LAYERS)
+    )
+    return f'<svg class="k-pic__defs" aria-hidden="true"><defs>{definitions}</defs></svg>'
+
+
+def grid(
+    region: Region,
+    sheet: Sheet,
+    launch_grid: tuple[int, ...],
+    layers: Mapping[str, str],
+    scale: float,
+    ids: tuple[str, str],
+) -> str:
+    """Return a tensor's SVG.
+
+    Args:
+        region: The tensor.
+        sheet: Where its cells go.
+        launch_grid: Turns the numbers of the programs that wrote it into their ids.
+        layers: The path of each layer at the opening step.
+        scale: Pixels a cell.
+        ids: The prefix of the patterns, and one for this grid alone.
+    """
+    (rows, columns), elements, legible = sheet.size, sheet.elements(), scale >= LEGIBLE
+    left, top = 22 / scale, (30 if len(sheet.shape) > 2 else 16) / scale
+    width, height = columns + left + 2 / scale, rows + top + 2 / scale
+    writers = region.history.writer[region.cells(region.offsets())].ravel().clip(0)
+    owners = sheet.marked(elements, writers)
+
+    def layer(name: str, path: str) -> str:
+        paint = f'fill="url(#{ids[0]}-{name})"' if legible else f'class="k-flat k-flat--{name}"'
+        return f'<path data-layer="{name}" d="{path}" {paint}/>'
+
+    drawn = [layer("idle", area(sheet.marked(elements)))]
+    drawn += [layer(name, layers.get(name, "")) for name in LAYERS]
+    if legible and 0 < np.count_nonzero(owners) <= _MOST_LABELS:
+        drawn.insert(LAYERS.index("store-now") + 2, _owner_labels(owners, launch_grid, layers, ids))
+    if owners.max() <= _MOST_LABELS:
+        drawn.append(f'<path class="k-pic__owners" d="{borders(owners)}"/>')
+    return (
+        f'<svg role="img" aria-label="The elements of {escape(region.name)}" '
+        f'width="{width * scale:.0f}" height="{height * scale:.0f}" '
+        f'viewBox="{-left:.4f} {-top:.4f} {width:.4f} {height:.4f}">'
+        f"{''.join(drawn)}{_ticks(sheet, scale)}</svg>"
+    )
+
+
+def _owner_labels(
+    owners: Array, launch_grid: tuple[int, ...], layers: Mapping[str, str], ids: tuple[str, str]
+) -> str:
+    """Name the program that writes each cell; twice, so that the name shows on a dark cell too."""
+    names = {
+        number: ",".join(map(str, np.unravel_index(number - 1, launch_grid)))
+        for number in np.unique(owners[owners > 0])
+    }
+    size = min(0.44, 1.2 / max(map(len, names.values())))
+    texts = "".join(
+        f'<text x="{x}.5" y="{y}.5">{names[owners[y, x]]}</text>' for y, x in np.argwhere(owners)
+    )
+    return (
+        f'<clipPath id="{ids[1]}-now">'
+        f'<path data-layer="store-now" d="{layers.get("store-now", "")}"/></clipPath>'
+        f'<g class="k-pic__names"><g id="{ids[1]}" font-size="{size:.2f}">{texts}</g></g>'
+        f'<use class="k-pic__names k-pic__names--now" href="#{ids[1]}" '
+        f'clip-path="url(#{ids[1]}-now)"/>'
+    )
+
+
+def _ticks(sheet: Sheet, scale: float) -> str:
+    """Number the rows and columns of the first panel, and name each panel."""
+    rank, gap, texts = len(sheet.shape), 8 / scale, []
+
+    def at(*index: int) -> tuple[int, int]:
+        rows, columns = sheet.place(np.array([(0,) * (rank - len(index)) + index]))
+        return int(rows[0]), int(columns[0])
+
+    def every(count: int, pixels: float) -> range:
+        return range(0, count, 2 ** max(0, int(np.ceil(np.log2(pixels / scale)))))
+
+    across = sheet.across if rank == 1 else sheet.shape[-1]
+    for column in every(min(across, sheet.shape[-1]), 8 + 5 * len(str(across))):
+        if at(column)[0] == at(0)[0]:
+            texts.append(f'<text x="{at(column)[1]}.5" y="{-gap:.2f}">{column}</text>')
+    if rank > 1:
+        starts = [(row, at(row, 0)[0]) for row in every(sheet.shape[-2], 12)]
+    else:
+        wraps = sheet.size[0] > 1 and sheet.low[0] == 0
+        starts = [(row * across, row) for row in every(sheet.size[0], 12) if wraps]
+    texts += [f'<text x="{-1.3 * gap:.2f}" y="{y}.5">{number}</text>' for number, y in starts]
+    if rank > 2 and scale * sheet.shape[-1] >= 24:
+        for panel in np.ndindex(sheet.shape[:-2]):
+            y, x = at(*panel, 0, 0)
+            above = y - gap * (2.7 if y == 0 else 1)
+            name = ", ".join(map(str, panel))
+            texts.append(f'<text class="k-pic__panel" x="{x}" y="{above:.2f}">[{name}]</text>')
+    return f'<g class="k-pic__ticks" font-size="{10 / scale:.3f}">{"".join(texts)}</g>'

@@ -1,0 +1,101 @@
+"""The picture of a learner's file, as one HTML file that needs no other."""
+
+import sys
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from triton_katas import catalog, interpreter, runner, spec
+from triton_katas.errors import KatasError
+from triton_katas.grader.check import identify, read_source
+from triton_katas.grader.findings import Rejected
+from triton_katas.grader.source import parse
+from triton_katas.site.picture.page import FEW_SMS
+
+_OPENING = '<!doctype html>\n<meta name="generator" content="katas trace">\n'
+_FOLLOW_THE_SYSTEM = (
+    'if (matchMedia("(prefers-color-scheme: dark)").matches) '
+    'document.body.dataset.mdColorScheme = "slate";'
+)
+
+
+def write(path: Path, out: Path, values: dict[str, int], seconds: float) -> tuple[str, str]:
+    """Trace the file at `path` and write its picture to `out`.
+
+    Returns:
+        What was run, and what stopped it, if anything did.
+
+    Raises:
+        KatasError: There is nothing to draw, or `out` is a file that this command did not write.
+    """
+    _check_free(out)
+    try:
+        source = read_source(path)
+        parse(source)
+    except Rejected as rejected:
+        raise KatasError(f"{path}: {rejected.finding.message}") from None
+    outcome = runner.run_job(
+        f"{__name__}:_draw",
+        {"source": source, "path": path.resolve(), "values": values},
+        mode="interpreter",
+        limits=runner.Limits(seconds=seconds),
+    )
+    if outcome.status != "returned":
+        raise KatasError(f"{path} could not be traced: {outcome.detail}")
+    html, ran, fault = outcome.value
+    _check_free(out)
+    try:
+        out.write_text(_document(path.name, html, ran, fault), encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise KatasError(f"cannot write {out}: {error.strerror}") from None
+    return ran, fault
+
+
+def _check_free(out: Path) -> None:
+    try:
+        if not out.parent.is_dir():
+            raise KatasError(f"cannot write {out}: there is no folder {out.parent}")
+        if out.is_file():
+            with out.open(encoding="utf-8", errors="replace") as file:
+                if file.read(len(_OPENING)) == _OPENING:
+                    return
+        if out.exists() or out.is_symlink():
+            raise KatasError(f"{out} exists and is not a trace. Choose another name with --out.")
+    except OSError as error:
+        raise KatasError(f"cannot write {out}: {error.strerror}") from None
+
+
+def _draw(source: str, path: Path, values: dict[str, int]) -> tuple[Any, ...]:
+    from triton_katas.site.picture import tracing
+
+    try:
+        found = identify(source)
+        problem = (found.slug, spec.load(found.spec_path).spec)
+    except (KatasError, Rejected):  # anyone's script
+        problem = None
+    sys.argv[:], sys.path[:0] = [str(path)], [str(path.parent)]
+    interpreter.pretend_cuda(sms=FEW_SMS)
+    picture = tracing.of_source(source, str(path), problem, values)
+    return picture.html, picture.ran, picture.fault
+
+
+def _document(name: str, html: str, ran: str, fault: str) -> str:
+    assets = catalog.root() / "docs" / "assets"
+    theme, style, script = (
+        (assets / asset).read_text(encoding="utf-8")
+        for asset in ("theme.css", "picture.css", "picture.js")
+    )
+    stopped = f" It stopped at {fault}" if fault and "k-pic__fault" not in html else ""
+    return f"""{_OPENING}<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<link rel="icon" href="data:,">
+<title>Trace of {escape(name)}</title>
+<style>{theme}{style}</style>
+<body class="k-pic-page"><script>{_FOLLOW_THE_SYSTEM}</script>
+<main><h1>{escape(name)}</h1>
+{html}
+<p class="k-pic__note">Traced in the CPU interpreter: {escape(ran)}.{escape(stopped)}</p></main>
+<script>{script}</script>
+</body></html>
+"""

@@ -1,0 +1,206 @@
+"""Runs source text in the interpreter and returns its picture. Call `pretend_cuda` first."""
+
+import ast
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import torch
+
+from triton_katas import interpreter
+from triton_katas.errors import KatasError
+from triton_katas.grader import tensors
+from triton_katas.grader.source import functions
+from triton_katas.grader.submission import Submission, call
+from triton_katas.interpreter import Fault, KernelError, Launch
+from triton_katas.site.picture.constants import replace_constants
+from triton_katas.site.picture.drawing import draw
+from triton_katas.spec import Case, Spec, Tensor
+
+MOST_LAUNCHES = 6
+_SEVERAL_PROGRAMS = 3
+_Action = Callable[[Submission], object]
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A drawn trace.
+
+    Attributes:
+        html: It needs `picture.css` and, to move, `picture.js`, both in `docs/assets/`.
+        ran: What was run, in plain words.
+        fault: What stopped the kernel, with its line, or nothing.
+    """
+
+    html: str
+    ran: str
+    fault: str
+
+
+@dataclass
+class _Trace:
+    ran: str
+    launches: list[Launch] = field(default_factory=list)
+    fault: Fault | None = None
+    error: str = ""
+
+    def outcome(self) -> object:
+        """Return what a change of block sizes must leave as it was."""
+        written = [r.written().tobytes() for each in self.launches for r in each.tensors.values()]
+        return self.error, type(self.fault), None if self.fault else written
+
+    def picture(self, spoiler: bool = False) -> Picture:
+        html = draw(self.launches, self.fault, spoiler=spoiler)
+        fault = f"line {self.fault.line}: {self.fault}" if self.fault else self.error
+        if not html:
+            raise KatasError(f"nothing to draw: {fault or 'no kernel loaded or stored anything'}")
+        return Picture(html, self.ran, fault)
+
+
+class _Enough(BaseException):
+    """Ends a script that has launched as much as one picture shows."""
+
+
+def of_solution(source: str, slug: str, spec: Spec) -> Picture:
+    """Draw a solution at its spec's small size, with its source lines folded away.
+
+    Raises:
+        KatasError: It does not run at that size.
+    """
+    action = partial(_call_launcher, slug, spec.trace)
+    trace = _trace(source, "solution.py", spec.trace.name, action, spec.trace_constants)
+    picture = trace.picture(spoiler=True)
+    if picture.fault:
+        raise KatasError(f"the case `trace` failed at {picture.fault}")
+    return picture
+
+
+def of_source(
+    source: str,
+    filename: str,
+    problem: tuple[str, Spec] | None = None,
+    values: Mapping[str, int] | None = None,
+) -> Picture:
+    """Draw anyone's file.
+
+    A solution to a problem runs at the size of the picture on that problem's page, with blocks
+    shrunk to suit, as long as that changes neither what it writes nor whether it faults.
+
+    Args:
+        source: The file's text.
+        filename: What to call it. No such file need exist.
+        problem: The slug and spec of the problem that it solves, if any.
+        values: Arguments for its `run()`, and new values for its constants. With these, or with
+            no problem, the file runs as its author wrote it.
+
+    Raises:
+        KatasError: It touched no memory, or `values` names something that it lacks.
+    """
+    attempt = partial(_trace, source, filename)
+    if values or not problem or not (calls := _calls(Submission(source, filename), *problem)):
+        return _as_written(source, filename, values or {}).picture()
+    small, *larger = calls
+    own, shrunk = attempt(*small, {}), attempt(*small, problem[1].trace_constants)
+    if own.outcome() == shrunk.outcome() and (_is_telling(shrunk) or own.error):
+        return shrunk.picture()
+    for name, action in larger:
+        if _is_telling(own):
+            break
+        own = attempt(name, action, {})
+    return own.picture()
+
+
+def _is_telling(trace: _Trace) -> bool:
+    sizes = [math.prod(launch.grid) for launch in trace.launches]
+    return bool(trace.fault) or max(sizes, default=0) >= _SEVERAL_PROGRAMS
+
+
+def _calls(submission: Submission, slug: str, spec: Spec) -> list[tuple[str, _Action]]:
+    """Return named ways to call the file: the page's size, then the problem's from the smallest."""
+    if slug in functions(submission.tree) and not spec.bare:
+        return [(spec.trace.name, partial(_call_launcher, slug, spec.trace))]
+    if slug in functions(submission.tree):
+        cases = [c for c in spec.cases if not (c.gpu_only or c.raises or c.call or c.advisory)]
+        return [(c.name, partial(_call_launcher, slug, c)) for c in (spec.trace, *cases[:12])]
+    if not spec.bare or "run" not in functions(submission.tree):
+        return []
+    small = {name: value for name, value in spec.trace.args.items() if type(value) is int}
+    for name, axes in spec.bare.inputs.items():
+        small |= zip(axes, spec.trace.args[name].shape, strict=True)
+    return [(_spelled_run(sizes), partial(_call_run, sizes)) for sizes in (small, *spec.bare.sizes)]
+
+
+def _as_written(source: str, filename: str, values: Mapping[str, int]) -> _Trace:
+    tree = Submission(source, filename).tree
+    run = functions(tree).get("run")
+    parameters = {arg.arg for arg in ast.walk(run.args) if isinstance(arg, ast.arg)} if run else ()
+    sizes = {name: value for name, value in values.items() if name in parameters}
+    constants = {name: value for name, value in values.items() if name not in sizes}
+    known = {getattr(node, "id", None) or getattr(node, "arg", None) for node in ast.walk(tree)}
+    if unknown := sorted(constants.keys() - known):
+        raise KatasError(f"{filename} has no constant or parameter of run() named {unknown[0]}")
+    if not sizes:
+        script = _trace(source, filename, "the script", None, constants)
+        if script.launches or script.error or run is None:
+            return script
+    return _trace(source, filename, _spelled_run(sizes), partial(_call_run, sizes), constants)
+
+
+def _spelled_run(sizes: Mapping[str, int]) -> str:
+    return f"run({', '.join(f'{name}={value}' for name, value in sizes.items())})"
+
+
+def _call_run(sizes: Mapping[str, int], submission: Submission) -> None:
+    call(submission.module.run, sizes)
+
+
+def _call_launcher(slug: str, case: Case, submission: Submission) -> None:
+    outputs = call(getattr(submission.module, slug), tensors.make_arguments(case.args, "cuda"))
+    if case.grad is not None:
+        backward(outputs, case.grad, lambda grad: tensors.make(grad, "cuda"))
+
+
+def backward(outputs: Any, grad: Tensor | tuple[Tensor, ...], make: Callable[..., Any]) -> None:
+    """Run the backward pass from incoming gradients made to this description."""
+    several = outputs if isinstance(outputs, tuple | list) else [outputs]
+    grads = [make(each) for each in (grad if isinstance(grad, tuple) else [grad])]
+    torch.autograd.backward(several[: len(grads)], grads)
+
+
+def _trace(
+    source: str, filename: str, ran: str, action: _Action | None, constants: Mapping[str, int]
+) -> _Trace:
+    submission = Submission(source, filename)
+    changed = replace_constants(submission.tree, constants)
+    trace = _Trace(ran)
+
+    def before(launch: Launch) -> None:
+        if len(trace.launches) == MOST_LAUNCHES:
+            raise _Enough
+        changed.update(constants.keys() & launch.constexprs)
+        trace.launches.append(launch)
+
+    try:
+        with interpreter.watch(trace=True, keep=False, before=before, constants=constants):
+            submission.load(as_script=action is None)
+            if action:
+                trace.launches.clear()
+                action(submission)
+    except Fault as fault:
+        trace.fault = fault
+    except _Enough:
+        trace.ran += f", as far as its first {MOST_LAUNCHES} launches"
+    except KernelError as error:
+        trace.error = f"line {error.line}: {error}"
+    except (Exception, SystemExit) as error:
+        if not isinstance(error, SystemExit) or error.code:
+            frames = submission.frames(error)
+            where = f"line {frames[-1].lineno}: " if frames else ""
+            trace.error = f"{where}{type(error).__name__}: {error}"
+    if settings := [f"{name}={constants[name]}" for name in constants if name in changed]:
+        trace.ran += f", with {', '.join(settings)}"
+    return trace
+
+
