@@ -20,6 +20,7 @@ COMMANDS = {
     "trace": "draw which program of a kernel touches which element",
     "bench": "time a kernel against PyTorch on a GPU",
     "record": "check and time solutions on a GPU, and store the results",
+    "compile": "compile solutions for several GPUs, with none, and store the reports",
     "build": "build the site",
 }
 

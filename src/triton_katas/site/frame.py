@@ -8,6 +8,8 @@ from typing import Literal
 from triton_katas.catalog import Problem
 from triton_katas.errors import KatasError
 from triton_katas.site import course, evidence, judging, listing, markup, notes, outputs, speed
+from triton_katas.site.compiled import page as compiled
+from triton_katas.site.picture import page as picture
 
 Part = Callable[[Problem], str]
 """Makes Markdown or HTML, with no heading. Parts run in several threads at once."""
@@ -52,7 +54,7 @@ FRAME = (
     Section("Your task", prose="required"),
     Section("How it is tested", (judging.section,), prose="optional"),
     Section("Worked example", prose="required"),
-    Section("The kernel at work", ()),
+    Section("The kernel at work", (picture.section,)),
     Section("Constraints", prose="required"),
     Section("Starter", (listing.starter_section,)),
     Section("Hints", (_hints,), prose="parsed"),
@@ -63,7 +65,7 @@ FRAME = (
     Section("Cost", prose="required"),
     Section("Output", (_output,)),
     Section("Speed", (speed.section,), prose="optional"),
-    Section("What the compiler made of it", ()),
+    Section("What the compiler made of it", (compiled.section,)),
     Section("Before you copy", (evidence.facts_section,)),
     Section("Limits", prose="required"),
 )

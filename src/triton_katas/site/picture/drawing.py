@@ -16,7 +16,7 @@ from triton_katas.interpreter.launches import spell
 from triton_katas.site.picture import grids
 from triton_katas.site.picture.scenes import MOST_STEPS, Scene, Step, scene
 
-_WIDTH = 660  # pixels that the grids may fill on a desktop; narrower screens scale them down
+_WIDTH = 670  # pixels that the grids may fill on a desktop; narrower screens scale them down
 _KEY = {
     "load": "loaded",
     "store": "stored",
@@ -113,11 +113,7 @@ def _choices(title: str, group: str, names: list[str], chosen: int) -> str:
 
 
 def _tensors(scene: Scene, steps: list[Step], now: Step, ids: tuple[str, str]) -> str:
-    widths = [sheet.size[1] for _, sheet in scene.tensors]
-    side_by_side = (_WIDTH - 44 * len(widths)) // sum(widths)
-    scale: float = min(30, side_by_side if side_by_side >= 19 else 22, (_WIDTH - 24) / max(widths))
-    scale = min(scale, 480 / max(sheet.size[0] for _, sheet in scene.tensors))
-    scale = math.floor(scale) if scale >= 2 else scale
+    scale = _scale([sheet.size for _, sheet in scene.tensors])
     figures = []
     for place, (region, sheet) in enumerate(scene.tensors):
         mine = [step for step in steps if step.tensor == place]
@@ -131,6 +127,26 @@ def _tensors(scene: Scene, steps: list[Step], now: Step, ids: tuple[str, str]) -
         current = " data-now" * (now.tensor == place)
         figures.append(f'<div class="k-pic__tensor"{current}>{_caption(region)}{svg}</div>')
     return "".join(figures)
+
+
+def _scale(sizes: list[tuple[int, int]]) -> float:
+    """Return the pixels a cell: as many as let the grids, wrapped like words, be seen at once."""
+
+    def height(scale: float) -> float:
+        lines, room = [0.0], _WIDTH
+        for rows, columns in sizes:
+            if (width := max(columns * scale, 90) + 42) > _WIDTH + 18:
+                return math.inf
+            if width > room + 18:
+                lines, room = [*lines, 0.0], _WIDTH
+            lines[-1], room = max(lines[-1], rows * scale + 54), int(room - width)
+        return sum(lines)
+
+    choices: list[tuple[float, int]] = [(scale, 340) for scale in range(30, 16, -1)]
+    choices += [(scale, 560) for scale in range(22, 15, -1)]
+    choices += [(scale, 820) for scale in range(15, grids.LEGIBLE - 1, -1)]
+    choices += [(8 / 2 ** (step / 4), 560) for step in range(80)]
+    return next((scale for scale, most in choices if height(scale) <= most), 1 / 64)
 
 
 def _caption(region: Region) -> str:

@@ -22,7 +22,17 @@ _SIGNS = {
     "stray": '<path d="M.3 .3L.7 .7M.7 .3L.3 .7"/>',
 }
 # From the bottom up. A plain name covers all of a program's steps, and `-now` the one shown.
-LAYERS = ("off", "load", "atomic", "store", "store-now", "load-now", "atomic-now", "off-now", "stray-now")
+LAYERS = (
+    "off",
+    "load",
+    "atomic",
+    "store",
+    "store-now",
+    "load-now",
+    "atomic-now",
+    "off-now",
+    "stray-now",
+)
 
 
 def cell(layer: str) -> str:
@@ -92,14 +102,14 @@ def _owner_labels(
         number: ",".join(map(str, np.unravel_index(number - 1, launch_grid)))
         for number in np.unique(owners[owners > 0])
     }
-    size = min(0.44, 1.2 / max(map(len, names.values())))
+    size = min(0.48, 1.25 / max(map(len, names.values())))
     texts = "".join(
-        f'<text x="{x}.5" y="{y}.5">{names[owners[y, x]]}</text>' for y, x in np.argwhere(owners)
+        _text(names[owners[y, x]], x + 0.5, y + 0.5, size) for y, x in np.argwhere(owners)
     )
     return (
         f'<clipPath id="{ids[1]}-now">'
         f'<path data-layer="store-now" d="{layers.get("store-now", "")}"/></clipPath>'
-        f'<g class="k-pic__names"><g id="{ids[1]}" font-size="{size:.2f}">{texts}</g></g>'
+        f'<g class="k-pic__names"><g id="{ids[1]}" {_lettering(size)}>{texts}</g></g>'
         f'<use class="k-pic__names k-pic__names--now" href="#{ids[1]}" '
         f'clip-path="url(#{ids[1]}-now)"/>'
     )
@@ -107,7 +117,7 @@ def _owner_labels(
 
 def _ticks(sheet: Sheet, scale: float) -> str:
     """Number the rows and columns of the first panel, and name each panel."""
-    rank, gap, texts = len(sheet.shape), 8 / scale, []
+    rank, gap, size, texts = len(sheet.shape), 8 / scale, 10 / scale, []
 
     def at(*index: int) -> tuple[int, int]:
         rows, columns = sheet.place(np.array([(0,) * (rank - len(index)) + index]))
@@ -117,19 +127,31 @@ def _ticks(sheet: Sheet, scale: float) -> str:
         return range(0, count, 2 ** max(0, int(np.ceil(np.log2(pixels / scale)))))
 
     across = sheet.across if rank == 1 else sheet.shape[-1]
-    for column in every(min(across, sheet.shape[-1]), 8 + 5 * len(str(across))):
+    for column in every(
+        min(across, sheet.shape[-1]), 5 + 6 * len(str(across - 1)) + 8 * (scale < LEGIBLE)
+    ):
         if at(column)[0] == at(0)[0]:
-            texts.append(f'<text x="{at(column)[1]}.5" y="{-gap:.2f}">{column}</text>')
+            texts.append(_text(column, at(column)[1] + 0.5, -gap, size))
+    pitch = LEGIBLE if scale >= LEGIBLE else 24
     if rank > 1:
-        starts = [(row, at(row, 0)[0]) for row in every(sheet.shape[-2], 12)]
+        starts = [(row, at(row, 0)[0]) for row in every(sheet.shape[-2], pitch)]
     else:
         wraps = sheet.size[0] > 1 and sheet.low[0] == 0
-        starts = [(row * across, row) for row in every(sheet.size[0], 12) if wraps]
-    texts += [f'<text x="{-1.3 * gap:.2f}" y="{y}.5">{number}</text>' for number, y in starts]
+        starts = [(row * across, row) for row in every(sheet.size[0], pitch) if wraps]
+    texts += [_text(number, -1.3 * gap, y + 0.5, size) for number, y in starts]
     if rank > 2 and scale * sheet.shape[-1] >= 24:
         for panel in np.ndindex(sheet.shape[:-2]):
             y, x = at(*panel, 0, 0)
             above = y - gap * (2.7 if y == 0 else 1)
             name = ", ".join(map(str, panel))
-            texts.append(f'<text class="k-pic__panel" x="{x}" y="{above:.2f}">[{name}]</text>')
-    return f'<g class="k-pic__ticks" font-size="{10 / scale:.3f}">{"".join(texts)}</g>'
+            texts.append(_text(f"[{name}]", x, above, size, ' class="k-pic__panel"'))
+    return f'<g class="k-pic__ticks" {_lettering(size)}>{"".join(texts)}</g>'
+
+
+def _lettering(size: float) -> str:
+    """Browsers misplace, or enlarge, type under one unit high. So set it at 20 and shrink it."""
+    return f'font-size="20" transform="scale({size / 20:.6g})"'
+
+
+def _text(text: object, x: float, y: float, size: float, extra: str = "") -> str:
+    return f'<text x="{x * 20 / size:.0f}" y="{y * 20 / size:.0f}"{extra}>{text}</text>'

@@ -39,7 +39,8 @@ def section(problem: Problem) -> str:
 def _draw(source: str, slug: str, path: Path) -> str:
     from triton_katas.site.picture import tracing
 
-    interpreter.pretend_cuda(sms=FEW_SMS)
-    picture = tracing.of_solution(source, slug, spec.load(path).spec)
+    loaded = spec.load(path).spec
+    interpreter.pretend_cuda(sms=loaded.trace.sms or FEW_SMS)
+    picture = tracing.of_solution(source, slug, loaded)
     note = f"Traced from the solution in the CPU interpreter: {escape(picture.ran)}."
     return f'{picture.html}\n\n<p class="k-pic__note" data-search-exclude>{note}</p>'

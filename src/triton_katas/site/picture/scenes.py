@@ -18,7 +18,11 @@ from triton_katas.site.picture.sheets import Sheet, area, indices
 MOST_PROGRAMS = 48
 MOST_STEPS = 120
 _MOST_ELEMENTS = 2**20
-_VERBS = {"load": "Loads", "store": "Stores to", "atomic": "Atomically updates"}
+_VERBS = {
+    "load": ("Loads", "Would load"),
+    "store": ("Stores to", "Would store to"),
+    "atomic": ("Atomically updates", "Would atomically update"),
+}
 
 
 @dataclass(frozen=True)
@@ -142,7 +146,7 @@ def _sorted_lanes(region: Region, access: Access, fault: Fault | None) -> tuple[
 
 
 def _sentence(access: Access, region: Region, on: Array, off: Array, stray: Array) -> str:
-    verb, cells = _VERBS[access.kind], np.unique(on, axis=0)
+    verb, cells = _VERBS[access.kind][bool(stray.any())], np.unique(on, axis=0)
     if not len(cells):
         what = f"`{region.name}`"
     elif len(cells) == np.prod(cells.max(0) - cells.min(0) + 1):

@@ -29,11 +29,12 @@ def write(path: Path, out: Path, values: dict[str, int], seconds: float) -> tupl
         KatasError: There is nothing to draw, or `out` is a file that this command did not write.
     """
     _check_free(out)
+    source = read_source(path)
     try:
-        source = read_source(path)
         parse(source)
     except Rejected as rejected:
-        raise KatasError(f"{path}: {rejected.finding.message}") from None
+        finding = rejected.finding
+        raise KatasError(f"{path}, line {finding.line}: {finding.message}") from None
     outcome = runner.run_job(
         f"{__name__}:_draw",
         {"source": source, "path": path.resolve(), "values": values},

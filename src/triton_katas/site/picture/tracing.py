@@ -49,7 +49,7 @@ class _Trace:
     def outcome(self) -> object:
         """Return what a change of block sizes must leave as it was."""
         written = [r.written().tobytes() for each in self.launches for r in each.tensors.values()]
-        return self.error, type(self.fault), None if self.fault else written
+        return self.error, (type(self.fault), self.fault.line) if self.fault else written
 
     def picture(self, spoiler: bool = False) -> Picture:
         html = draw(self.launches, self.fault, spoiler=spoiler)
@@ -103,24 +103,23 @@ def of_source(
         return _as_written(source, filename, values or {}).picture()
     small, *larger = calls
     own, shrunk = attempt(*small, {}), attempt(*small, problem[1].trace_constants)
-    if own.outcome() == shrunk.outcome() and (_is_telling(shrunk) or own.error):
+    # A grid that did not grow may be sized from literals, which shrinking would leave behind.
+    faithful = _programs(shrunk) > _programs(own) or _programs(own) >= _SEVERAL_PROGRAMS
+    if faithful and own.outcome() == shrunk.outcome():
         return shrunk.picture()
     for name, action in larger:
-        if _is_telling(own):
+        if own.fault or own.error or _programs(own) >= _SEVERAL_PROGRAMS:
             break
         own = attempt(name, action, {})
     return own.picture()
 
 
-def _is_telling(trace: _Trace) -> bool:
-    sizes = [math.prod(launch.grid) for launch in trace.launches]
-    return bool(trace.fault) or max(sizes, default=0) >= _SEVERAL_PROGRAMS
+def _programs(trace: _Trace) -> int:
+    return max((math.prod(launch.grid) for launch in trace.launches), default=0)
 
 
 def _calls(submission: Submission, slug: str, spec: Spec) -> list[tuple[str, _Action]]:
     """Return named ways to call the file: the page's size, then the problem's from the smallest."""
-    if slug in functions(submission.tree) and not spec.bare:
-        return [(spec.trace.name, partial(_call_launcher, slug, spec.trace))]
     if slug in functions(submission.tree):
         cases = [c for c in spec.cases if not (c.gpu_only or c.raises or c.call or c.advisory)]
         return [(c.name, partial(_call_launcher, slug, c)) for c in (spec.trace, *cases[:12])]
@@ -202,5 +201,3 @@ def _trace(
     if settings := [f"{name}={constants[name]}" for name in constants if name in changed]:
         trace.ran += f", with {', '.join(settings)}"
     return trace
-
-

@@ -1,0 +1,1 @@
+"""What the compiler makes of each solution, for GPUs that need not be there."""
