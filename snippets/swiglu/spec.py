@@ -1,0 +1,140 @@
+"""How `swiglu` is judged and timed."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from triton_katas.families import training
+from triton_katas.families.common import case, nbytes, refusals
+from triton_katas.spec import (
+    Array,
+    Bench,
+    Big,
+    Case,
+    Expect,
+    Mistake,
+    Rules,
+    Spec,
+    Tensor,
+    ends,
+    normal,
+    unit_roundoff,
+)
+
+FLUSHED = 1e-30  # a GPU flushes a sigmoid below 1e-38 to zero
+
+
+def sigmoid(gate: Array) -> tuple[Array, Array]:
+    """Return the sigmoid, and the relative error allowed to whatever is made from it."""
+    return np.exp(-np.logaddexp(0, -gate)), unit_roundoff("float32") * (12 + 2 * abs(gate))
+
+
+def reference(gate: Array, up: Array) -> Expect:
+    s, relative = sigmoid(gate)
+    return Expect(gate * s * up, relative * abs(gate * s * up) + FLUSHED)
+
+
+def gradients(dout: Array, gate: Array, up: Array) -> dict[str, Expect]:
+    s, relative = sigmoid(gate)
+    slack = relative * abs(dout * up * s) * (1 + abs(gate)) + FLUSHED
+    return {
+        "gate": Expect(dout * up * s * (1 + gate * (1 - s)), slack),
+        "up": reference(gate, dout),
+    }
+
+
+def slices(gate: Big, up: Big) -> Iterator[tuple[slice, Expect]]:
+    for rows in ends(gate.shape[0], 4):
+        yield rows, reference(gate[rows], up[rows])
+
+
+def both(
+    shape: tuple[int, ...], dtype: str = "float32", layout: Any = "contiguous", **options: Any
+) -> list[Case]:
+    tensor = Tensor(shape, dtype, layout, normal(3))
+    return training.both_passes({"gate": tensor, "up": tensor}, tensor, **options)
+
+
+def eager(gate: Any, up: Any) -> Any:
+    import torch
+
+    return torch.nn.functional.silu(gate) * up
+
+
+def liger(gate: Any, up: Any) -> Any:
+    from liger_kernel.ops.swiglu import LigerSiLUMulFunction
+
+    return LigerSiLUMulFunction.apply(gate, up)
+
+
+SMALL = {"gate": Tensor((2, 11)), "up": Tensor((2, 11))}
+LOUD = {"gate": Tensor((3, 37), fill=normal(100)), "up": Tensor((3, 37))}
+HUGE = Tensor((2**17 + 5, 16400), "bfloat16")
+LLAMA = Tensor((4096, 14336), "bfloat16")
+
+SPEC = Spec(
+    reference=reference,
+    gradients=gradients,
+    tolerance=(
+        r"A result may miss the float64 one by $(12 + 2|\text{gate}|) \cdot 2^{-24}$ of its terms, "
+        "plus one rounding to its dtype. `exp` magnifies the rounding of its argument, which is "
+        "why the bound grows with the gate."
+    ),
+    cases=[
+        *both(()),
+        *both((5,)),
+        *both((3, 37)),
+        *both((2, 2053)),
+        *both((2, 3, 19)),
+        training.backward(SMALL, Tensor((2, 11), layout="broadcast")),
+        *both((5, 7), layout="transposed"),
+        *both((5, 7), layout="sliced"),
+        *both((3, 37), "float16", "padded"),
+        *both((3, 37), "bfloat16"),
+        *training.both_passes(LOUD, Tensor((3, 37)), "gates in the hundreds"),
+        *both((0, 3), advisory=True),
+        *both((3, 0), advisory=True),
+        *both((3, 5), "bfloat16", "far", advisory=True),
+        *refusals(SMALL, "up"),
+        *both((129, 14336), "bfloat16", gpu_only=True),
+        case({"gate": HUGE, "up": HUGE}, gpu_only=True, advisory=True, slices=slices),
+    ],
+    trace=training.backward(SMALL, Tensor((2, 11))),
+    trace_constants={"BLOCK": 8},
+    rules=Rules(max_launches=1),
+)
+
+MISTAKES = [
+    Mistake(
+        "Half of the product rule",
+        {"s * (1 + gate * (1 - s))": "s"},
+        "wrong-gradient",
+        "The gate appears twice in `gate * sigmoid(gate)`, and this differentiates only the first. "
+        "The forward pass is right, so only a check of the gradients shows it.",
+    ),
+    Mistake(
+        "Assuming that the incoming gradient is contiguous",
+        {"row * stride_dm + cols * stride_dn": "row * N + cols"},
+        "out-of-bounds",
+        "Autograd hands over whatever view it has. After a sum, that is a broadcast with a stride "
+        "of 0, which holds far fewer numbers than its shape says.",
+    ),
+    Mistake(
+        "Gradients in the wrong order",
+        {"return dgate, dup": "return dup, dgate"},
+        "wrong-gradient",
+        "Autograd matches gradients to the arguments of `forward` by position. The shapes are "
+        "equal, so it cannot notice.",
+    ),
+]
+
+BENCH = Bench(
+    workloads=training.workloads(
+        "4096×14336 bfloat16",
+        {"gate": LLAMA, "up": LLAMA},
+        LLAMA,
+        (3 * nbytes(LLAMA), 5 * nbytes(LLAMA)),
+    ),
+    peers=training.peers(eager, liger),
+)
