@@ -150,7 +150,7 @@ MISTAKES = [
     Mistake(
         "Not storing a moment",
         {"    tl.store(v_ptr + offs, v, mask)\n": ""},
-        "wrong-values",
+        "unwritten-output",
         "`v = ...` rebinds a name and changes no memory. This step's parameter is right, and "
         "every later one is wrong.",
     ),

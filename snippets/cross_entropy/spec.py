@@ -67,9 +67,10 @@ def gradients(
     return {"input": Expect(value, slack + 8 * U * abs(value))}
 
 
-def slices(input: Big, target: Big, **rest: Any) -> Iterator[tuple[slice, Expect]]:
+def slices(input: Big, target: Big, grad: Big, **rest: Any) -> Iterator[tuple[slice, Any]]:
     for rows in ends(input.shape[0], 4):
         yield rows, reference(input[rows], target[rows], **rest)
+        yield rows, gradients(grad[rows], input[rows], target[rows], **rest)
 
 
 def arguments(
@@ -154,11 +155,8 @@ SPEC = Spec(
         case(arguments(2, 3, "average"), raises="reduction", advisory=True),
         *both(arguments(4099, 37), gpu_only=True),
         *both(arguments(37, 50257, dtype="bfloat16"), gpu_only=True),
-        case(
-            arguments(16801, 128256, "none", dtype="bfloat16"),
-            gpu_only=True,
-            advisory=True,
-            slices=slices,
+        training.huge(
+            arguments(16801, 128256, "none", dtype="bfloat16"), Tensor((16801,), "bfloat16"), slices
         ),
     ],
     trace=case(arguments(4, 10)),

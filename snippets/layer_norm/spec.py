@@ -37,9 +37,11 @@ def gradients(
     return found
 
 
-def slices(input: Big, weight: Big, bias: Big, **rest: Any) -> Iterator[tuple[slice, Expect]]:
+def slices(input: Big, weight: Big, bias: Big, grad: Big, **rest: Any) -> Iterator[Any]:
     for part in ends(input.shape[0], 8):
-        yield part, reference(input[part], weight=weight[:], bias=bias[:], **rest)
+        args = {"input": input[part], "weight": weight[:], "bias": bias[:], **rest}
+        yield part, reference(**args)
+        yield part, {"input": gradients(grad[part], **args)["input"]}
 
 
 def arguments(
@@ -75,6 +77,7 @@ def liger(input: Any, normalized_shape: Any, weight: Any, bias: Any, eps: float)
     return LigerLayerNormFunction.apply(input, weight, bias, eps)
 
 
+HUGE = Tensor((2**19 + 5, 4096), "bfloat16")
 TIMED = Tensor((16384, 4096), "bfloat16")
 
 SPEC = Spec(
@@ -95,7 +98,7 @@ SPEC = Spec(
         *both(arguments((1031, 4096), "bfloat16"), gpu_only=True),
         *both(arguments((4099, 768)), gpu_only=True),
         *both(arguments((3, 2**15)), gpu_only=True, advisory=True),
-        case(arguments((2**19 + 5, 4096), "bfloat16"), gpu_only=True, advisory=True, slices=slices),
+        training.huge(arguments(HUGE.shape, HUGE.dtype), HUGE, slices),
     ],
     trace=training.backward(arguments((5, 6)), Tensor((5, 6))),
     trace_constants={"BLOCK_P": 4},

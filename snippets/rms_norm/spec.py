@@ -51,9 +51,11 @@ def gradients(
     return found
 
 
-def slices(input: Big, weight: Big, residual: Big, **rest: Any) -> Iterator[tuple[slice, Any]]:
+def slices(input: Big, weight: Big, residual: Big, grad: Any, **rest: Any) -> Iterator[Any]:
     for part in ends(input.shape[0], 8):
-        yield part, reference(input[part], weight=weight[:], residual=residual[part], **rest)
+        args = {"input": input[part], "weight": weight[:], "residual": residual[part], **rest}
+        yield part, reference(**args)
+        yield part, {"input": gradients([g[part] for g in grad], **args)["input"]}
 
 
 def arguments(
@@ -87,6 +89,7 @@ def liger(input: Any, normalized_shape: Any, weight: Any, eps: float, residual: 
     return LigerFusedAddRMSNormFunction.apply(input, residual, weight, eps)
 
 
+HUGE = Tensor((2**19 + 5, 4096), "bfloat16")
 TIMED = Tensor((16384, 4096), "bfloat16")
 
 SPEC = Spec(
@@ -107,7 +110,7 @@ SPEC = Spec(
         case(arguments((1, 2**15 + 1)), raises="limit", advisory=True),
         *both(arguments((1031, 4096), "bfloat16"), gpu_only=True),
         *both(arguments((3, 2**15)), gpu_only=True, advisory=True),
-        case(arguments((2**19 + 5, 4096), "bfloat16"), gpu_only=True, advisory=True, slices=slices),
+        training.huge(arguments(HUGE.shape, HUGE.dtype), (HUGE, HUGE), slices),
     ],
     trace=case(arguments((3, 6))),
     rules=Rules(max_launches=1),
@@ -116,9 +119,7 @@ SPEC = Spec(
 MISTAKES = [
     Mistake(
         "Dividing by the block's length",
-        {
-            "y = h * tl.rsqrt(tl.sum(h * h, axis=0) / N": "y = h * tl.rsqrt(tl.sum(h * h, axis=0) / BLOCK"
-        },
+        {"N + eps)\n    if w_ptr": "BLOCK + eps)\n    if w_ptr"},
         "wrong-values",
         "The spare lanes add nothing to the sum, so they must not count in the mean. A hidden "
         "size that is a power of two hides it.",
@@ -138,9 +139,7 @@ MISTAKES = [
     ),
     Mistake(
         "A plain store for the weight's gradient",
-        {
-            'tl.atomic_add(dw_ptr + cols, dw, mask, sem="relaxed")': "tl.store(dw_ptr + cols, dw, mask)"
-        },
+        {"tl.atomic_add(": "tl.store(", ', sem="relaxed"': ""},
         "race",
         "All programs write the same `N` elements, and only the last one's rows count.",
     ),

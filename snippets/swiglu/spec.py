@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from triton_katas.families import training
-from triton_katas.families.common import case, nbytes, refusals
+from triton_katas.families.common import nbytes, refusals
 from triton_katas.spec import (
     Array,
     Bench,
@@ -44,9 +44,10 @@ def gradients(dout: Array, gate: Array, up: Array) -> dict[str, Expect]:
     }
 
 
-def slices(gate: Big, up: Big) -> Iterator[tuple[slice, Expect]]:
+def slices(gate: Big, up: Big, grad: Big) -> Iterator[tuple[slice, Any]]:
     for rows in ends(gate.shape[0], 4):
         yield rows, reference(gate[rows], up[rows])
+        yield rows, gradients(grad[rows], gate[rows], up[rows])
 
 
 def both(
@@ -98,7 +99,7 @@ SPEC = Spec(
         *both((3, 5), "bfloat16", "far", advisory=True),
         *refusals(SMALL, "up"),
         *both((129, 14336), "bfloat16", gpu_only=True),
-        case({"gate": HUGE, "up": HUGE}, gpu_only=True, advisory=True, slices=slices),
+        training.huge({"gate": HUGE, "up": HUGE}, HUGE, slices),
     ],
     trace=training.backward(SMALL, Tensor((2, 11))),
     trace_constants={"BLOCK": 8},

@@ -34,6 +34,13 @@ def both_passes(
     return [common.case(args, note, **options), backward(args, grad, note, **options)]
 
 
+def huge(
+    args: Mapping[str, Any], grad: Tensor | tuple[Tensor, ...], slices: Callable[..., Any]
+) -> Case:
+    """Return the case that checks both passes past 2^31 elements, in these slices."""
+    return backward(args, grad, "forward", gpu_only=True, advisory=True, slices=slices)
+
+
 def workloads(
     name: str, args: Mapping[str, Any], grad: Tensor | tuple[Tensor, ...], moved: tuple[int, int]
 ) -> list[Workload]:
