@@ -1,4 +1,5 @@
 # run: checked
+# run: picture
 import torch
 import triton
 import triton.language as tl

@@ -62,6 +62,16 @@ def test_an_undeclared_ending_is_refused(guide, script, cause):
     assert "demo/it" in str(refusal.value)
 
 
+def test_a_picture_is_drawn_from_the_script_and_must_not_fault(guide):
+    guide.write("# run: picture" + KERNEL.format(lanes=4))
+    picture = guide.html().partition("</div>\n\n")[2]
+    assert "k-pic__launch" in picture
+    assert "sum 28" not in picture
+    guide.write("# run: picture" + KERNEL.format(lanes=8))
+    with pytest.raises(KatasError, match="line 5"):
+        guide.html()
+
+
 def test_a_hang_is_refused(guide, monkeypatch):
     monkeypatch.setattr(running, "LIMITS", runner.Limits(seconds=0.2))
     guide.write("# run: cpu\nimport time; time.sleep(600)")

@@ -2,11 +2,12 @@
 
 import ctypes
 import datetime
+import io
 import runpy
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 import torch
@@ -34,6 +35,19 @@ def execute(script: Path, place: str) -> tuple[str, Environment]:
         sys.stdout.flush()
         ctypes.CDLL(None).fflush(None)  # what a GPU prints waits in C's buffer
     return "", environment
+
+
+def draw(script: Path, place: str) -> tuple[str, Environment]:
+    """Print the HTML of the script's trace picture. Return what stopped it, and where it ran."""
+    from triton_katas.site.picture import tracing  # slow to import, and rarely needed
+
+    environment = _environment(place)
+    sys.path.insert(0, str(script.parent))
+    interpreter.pretend_cuda()
+    with redirect_stdout(io.StringIO()):
+        picture = tracing.of_source(script.read_text(encoding="utf-8"), script.name)
+    print(picture.html)
+    return picture.fault, environment
 
 
 def _environment(place: str) -> Environment:

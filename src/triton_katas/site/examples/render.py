@@ -15,20 +15,24 @@ _LABELS = {
     "checked": "Interpreter with our checks, no GPU",
     "compiler": "Compiler for {device}, not run",
 }
+_TRACED = '<p class="k-pic__note" data-search-exclude>Traced in the CPU interpreter.</p>'
 _LINES = {" ": "span", "-": "del", "+": "ins"}
 
 
 def example(runs: Sequence[Run], results: Mapping[Run, Result], *, folded: bool) -> str:
     """Return the example that declares these runs. One with no result shows its GPU record."""
 
+    texts = [run for run in runs if run.place != "picture"]
+    pictures = [f"\n\n{results[run].output}\n{_TRACED}" for run in runs if run not in texts]
+
     def outputs(*, fixed: bool) -> str:
-        return "".join(_outputs(run, results.get(run)) for run in runs if run.fixed == fixed)
+        return "".join(_outputs(run, results.get(run)) for run in texts if run.fixed == fixed)
 
     script = runs[0].example
     html = _code(script, folded) + outputs(fixed=False)
     if fixed := outputs(fixed=True):
         html += _fix(script) + fixed
-    return f'<div class="k-example" data-example="{script.name}">{html}</div>'
+    return f'<div class="k-example" data-example="{script.name}">{html}</div>{"".join(pictures)}'
 
 
 def _code(script: Example, folded: bool) -> str:

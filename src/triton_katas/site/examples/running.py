@@ -14,13 +14,14 @@ from triton_katas.errors import KatasError
 from triton_katas.site.cache import cached, code_key
 from triton_katas.site.examples.source import Place, Run
 
-LIMITS = runner.Limits(seconds=120, memory=16 * 2**30, output=2**16)
+LIMITS = runner.Limits(seconds=120, memory=16 * 2**30, output=2**18)
 
 _MODES: dict[Place, runner.Mode] = {
     "cpu": "compiler",
     "compiler": "compiler",
     "interpreter": "interpreter",
     "checked": "interpreter",
+    "picture": "interpreter",
     "gpu": "gpu",
     "gpu-alone": "gpu",
 }
@@ -59,7 +60,7 @@ def run_all(runs: Sequence[Run], *, gpu: bool) -> Iterator[tuple[Run, Result | K
 
 
 def run_one(run: Run, *, gpu: bool) -> Result:
-    """Do one run. Only a compilation's result may come from the cache.
+    """Do one run. Only a compilation or a picture may come from the cache.
 
     Raises:
         KatasError: It did not end as it declares. The message gives its name and the cause.
@@ -72,9 +73,10 @@ def run_one(run: Run, *, gpu: bool) -> Result:
     if script in files:
         raise KatasError(f"the example {run.name} has the name of a solution that it imports")
     files[script] = run.code
-    if place != "compiler":
+    if place not in ("compiler", "picture"):
         return _run(run, place, files)
-    key = [script, files, run.error, code_key("interpreter", "site.examples")]
+    code = code_key("interpreter", "site.examples", "site.picture")
+    key = [script, files, place, run.fixed, run.error, code]
     return Result(**cached("examples", key, lambda: asdict(_run(run, place, files))))
 
 
@@ -85,7 +87,7 @@ def _run(run: Run, place: Place, files: dict[str, str]) -> Result:
         for name, text in files.items():
             (folder / name).write_text(text, encoding="utf-8")
         outcome = runner.run_job(
-            f"{__package__}.child:execute",
+            f"{__package__}.child:{'draw' if place == 'picture' else 'execute'}",
             {"script": folder / run.example.path.name, "place": place},
             mode=_MODES[place],
             limits=LIMITS,

@@ -11,7 +11,9 @@ from triton_katas import catalog
 from triton_katas.errors import KatasError
 from triton_katas.fingerprint import of_files
 
-Place = Literal["anywhere", "cpu", "interpreter", "checked", "compiler", "gpu", "gpu-alone"]
+Place = Literal[
+    "anywhere", "cpu", "interpreter", "checked", "picture", "compiler", "gpu", "gpu-alone"
+]
 
 _DECLARATION = re.compile(r"# run( fixed)?: ([\w-]+)(?:, fails with: (\S.*))?")
 _WRONG = "  # wrong"
