@@ -4,15 +4,15 @@ All sessions share one virtual environment, since torch takes gigabytes. With `-
 --no-install` they use the Python at hand, which need not have this package installed.
 """
 
-import importlib.util
 import os
 import subprocess
 import sys
+from importlib import metadata
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 BOOTSTRAP = ROOT / ".nox" / f"bootstrap-{sys.implementation.cache_tag}"
-NOX = "nox>=2025.2.9"
+NOX_YEAR = 2025  # when a session could first require another
 PINS = ("torch==2.13.0", "triton==3.7.1")
 TRITON_ENDS = ("3.6.0", "3.9.0")
 
@@ -26,7 +26,10 @@ def search_path(*first: Path) -> str:
 
 def nox_is_usable() -> bool:
     """Return whether this Python has a nox that is new enough."""
-    return bool(importlib.util.find_spec("nox") and importlib.util.find_spec("nox._resolver"))
+    try:
+        return int(metadata.version("nox").split(".")[0]) >= NOX_YEAR
+    except metadata.PackageNotFoundError:
+        return False
 
 
 def run_fetched_nox() -> None:
@@ -34,7 +37,7 @@ def run_fetched_nox() -> None:
     if not (BOOTSTRAP / "complete").exists():
         print(f"Fetching nox into {BOOTSTRAP}", flush=True)
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--upgrade"]
-        if subprocess.call([*pip, "--target", str(BOOTSTRAP), NOX]):
+        if subprocess.call([*pip, "--target", str(BOOTSTRAP), f"nox>={NOX_YEAR}"]):
             sys.exit("pip could not fetch nox. Is pip installed, and is there a network?")
         (BOOTSTRAP / "complete").touch()
     command = [sys.executable, "-m", "nox", "--noxfile", str(ROOT / "noxfile.py"), *sys.argv[1:]]
@@ -49,7 +52,7 @@ if __name__ == "__main__":
 
 import nox  # noqa: E402 - it may only just have been fetched
 
-nox.needs_version = NOX.removeprefix("nox")
+nox.needs_version = f">={NOX_YEAR}"
 nox.options.sessions = ["lint", "tests", "docs"]
 
 PROJECT = nox.project.load_toml(ROOT / "pyproject.toml")["project"]

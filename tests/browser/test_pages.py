@@ -44,6 +44,16 @@ def test_each_kind_of_page_is_accessible_on_a_desktop(visit, kind, scheme):
     assert serious_violations(page) == []
 
 
+def test_the_index_lists_the_problems_and_filters_by_difficulty(visit):
+    page = visit("problems/", java_script_enabled=False)
+    for level in ("all", *catalog.DIFFICULTIES):
+        page.get_by_label(level.capitalize(), exact=True).check()
+        chosen = [problem for problem in catalog.problems() if level in ("all", problem.difficulty)]
+        shown = page.locator(".k-index a:visible").all_inner_texts()
+        assert shown == [problem.title for problem in chosen]
+        assert page.locator("article h2:visible").count() == len({item.track for item in chosen})
+
+
 def test_the_colour_switch_is_remembered(visit):
     page = visit("problems/")
     page.get_by_title("Switch to dark mode").click()

@@ -100,6 +100,7 @@ def test_maths_becomes_mathml():
     assert "<msub>" in page
     assert page.count("<mtr>") == 2
     assert "arithmatex" not in page
+    assert render("$(2, -1) - 3$").count('form="prefix">&#x02212;') == 1
     assert "<mtext>a&lt;b_c</mtext>" in render(r"$\text{a<b\_c}$")
 
 

@@ -53,7 +53,7 @@ def pages(chosen: list[Problem], problems: list[Problem]) -> dict[str, str]:
 
 
 def _inputs(problem: Problem) -> object:
-    files = [problem.solution_path, problem.spec_path, *sorted(problem.folder.glob("records/*"))]
+    files = sorted(file for file in problem.folder.rglob("*") if file.suffix in (".py", ".json"))
     return problem, [(file, file.read_bytes()) for file in files]
 
 

@@ -40,11 +40,24 @@ def further(problem: Problem, problems: list[Problem]) -> str:
 def index() -> str:
     """Return the Markdown of every problem by track, for `problems/index.md`."""
     problems = catalog.problems()
-    parts = []
+    parts = [_filter()]
     for track, members in tracks(problems).items():
         rows = "\n".join(_row(problem, problems.index(problem) + 1) for problem in members)
         parts.append(f'## {track}\n\n<ol class="k-index" markdown="1">\n{rows}\n</ol>')
     return "\n\n".join(parts)
+
+
+def _filter() -> str:
+    """Radio buttons that the style sheet acts on, so that they need no script."""
+    buttons = "".join(
+        f'<label><input type="radio" name="difficulty" value="{level}"'
+        f"{' checked' * (level == 'all')}> {level.capitalize()}</label>"
+        for level in ("all", *catalog.DIFFICULTIES)
+    )
+    return (
+        '<div class="k-filter" role="radiogroup" aria-label="Difficulty" data-search-exclude>'
+        f"{buttons}</div>"
+    )
 
 
 def _row(problem: Problem, number: int) -> str:

@@ -11,6 +11,7 @@ from triton_katas.errors import KatasError
 _FORMULA = re.compile(r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>', re.DOTALL)
 _TEXT = re.compile(r"(?<=<mtext>).*?(?=</mtext>)")
 _ESCAPE = re.compile(r"\\(?=[_%#&$])")
+_NEGATION = re.compile(r"(&#x000(?:28|2C|3D|5B);</m[oi]>)<mo>(?=&#x02212;)")  # after ( , = or [
 _UNKNOWN = re.compile(r">(\\[A-Za-z]+)<")
 
 
@@ -41,5 +42,6 @@ def _convert(latex: str, display: str) -> str:
     mathml = convert(latex.replace("{aligned}", "{align*}"), display=display)
     # In \text it neither reads LaTeX's escapes nor writes HTML's.
     mathml = _TEXT.sub(lambda text: _ESCAPE.sub("", text[0]).replace("<", "&lt;"), mathml)
-    # Browsers space the bar of |x| like a relation unless told otherwise.
+    # Browsers space the sign of -1 and the bars of |x| like operators unless told otherwise.
+    mathml = _NEGATION.sub(r'\1<mo form="prefix">', mathml)
     return mathml.replace('stretchy="false">&#x0007C;', 'lspace="0" rspace="0" stretchy="false">|')
