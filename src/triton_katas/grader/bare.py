@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from triton_katas.grader import outputs, roles, rules, runs, strides
+from triton_katas.grader.diagnose import Probe
 from triton_katas.grader.findings import CANNOT_JUDGE, Rejected
 from triton_katas.grader.provenance import CODE
 from triton_katas.grader.recording import Recording
@@ -24,7 +25,7 @@ from triton_katas.grader.tensors import dtype_name, to_numpy
 FALSE_ELSEWHERE = "run-false-elsewhere"
 
 
-def tests(session: Session) -> Iterator[tuple[str, partial[object]]]:
+def tests(session: Session) -> Iterator[tuple[str, Probe]]:
     """Yield each test's name and probe, smallest first."""
     sizes = all_sizes(session)
     for size in sizes:

@@ -35,8 +35,12 @@ def run_case(session: Session, case: Case, **settings: Any) -> float | None:
     with _multiprocessors(session, case.sms):
         trial = _Trial(session, case, settings)
         if case.raises is not None:
-            return trial.must_raise(case.raises)
-        return trial.verified() if case.verify else trial.compared()
+            trial.must_raise(case.raises)
+        elif case.verify:
+            trial.verified()
+        else:
+            return trial.compared()
+    return None
 
 
 def call_case(session: Session, case: Case) -> None:
@@ -122,7 +126,7 @@ class _Trial:
         assert parts, "Case.slices yielded nothing"
         returned = self._forward(self.args)
         gradients = self._backward(returned)
-        ratios = []
+        ratios: list[float] = []
         for index, expected in parts:
             if gradients and isinstance(expected, dict):
                 ratios += self._compare_gradients(gradients, expected, index)

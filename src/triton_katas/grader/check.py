@@ -1,6 +1,6 @@
 """Judges a file in child processes: the interpreter, the compiler, then a GPU if there is one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,9 +10,9 @@ from triton_katas.catalog import Problem
 from triton_katas.errors import KatasError
 from triton_katas.grader.findings import CANNOT_JUDGE, Finding, Rejected, Verdict, ordered
 from triton_katas.grader.source import LARGEST_FILE, decode, parse, problem_named
+from triton_katas.interpreter.targets import DEFAULT_TARGET
 from triton_katas.runner.devices import INTERPRETER
 
-DEFAULT_TARGET = "sm_90"
 _JOBS = "triton_katas.grader.jobs"
 _GRACE_SECONDS = 2  # the child stops itself at the limit, which lets it name the line
 _COMPILING_FACTOR = 5  # later steps wait for the compiler, and the file is known to end by then
@@ -85,7 +85,7 @@ def check_file(
     try:
         source = read_source(path)
     except KatasError as error:
-        return Verdict(problem and problem.slug, None, [Finding(CANNOT_JUDGE, str(error))])
+        return Verdict(problem.slug if problem else None, None, [Finding(CANNOT_JUDGE, str(error))])
     return check_source(source, problem, settings, progress, filename=str(path.resolve()))
 
 
@@ -110,6 +110,25 @@ def check_source(
     if findings:
         return Verdict(problem.slug, None, findings)
     return _Check(source, filename, problem, settings or Settings(), progress or Progress()).run()
+
+
+def run_script(
+    path: Path, arguments: Sequence[str], settings: Settings, printed: Callable[[str], None]
+) -> Verdict:
+    """Run any Triton script in the interpreter, under the memory checks, as if on a GPU.
+
+    Raises:
+        KatasError: The file cannot be read.
+    """
+    source = read_source(path)
+    try:
+        parse(source)
+    except Rejected as rejected:
+        return Verdict(None, None, [rejected.finding])
+    job = {"source": source, "filename": str(path.resolve()), "arguments": list(arguments)}
+    job["target"] = settings.target or DEFAULT_TARGET
+    findings = _run_job("script", job, "interpreter", settings.timeout, Progress(), printed)
+    return Verdict(None, INTERPRETER, findings)
 
 
 class _Check:
@@ -145,7 +164,7 @@ class _Check:
         if any(finding.severity == "error" for finding in compiled):
             return self._verdict(INTERPRETER, compiled + warnings)
         warnings += compiled
-        if gpu is None:
+        if gpu is None or any(warning.code == "cpu-tensor" for warning in warnings):
             return self._verdict(INTERPRETER, [*map(_needs_a_gpu, errors), *warnings])
 
         self.progress.step(f"Running on {gpu}")
@@ -167,28 +186,40 @@ class _Check:
         **arguments: Any,
     ) -> list[Finding]:
         seconds = self.settings.timeout * (1 if mode == "interpreter" else _COMPILING_FACTOR)
-        doings = ["while the file was loading"]
+        return _run_job(job, self.file | arguments, mode, seconds, self.progress, on_output)
 
-        def on_event(what: str) -> None:
-            doings.append(what)
-            self.progress.doing(what)
 
-        outcome = runner.run_job(
-            f"{_JOBS}:{job}",
-            self.file | arguments | {"seconds": seconds},
-            mode=mode,
-            limits=runner.Limits(seconds + _GRACE_SECONDS, (16 if mode == "gpu" else 4) * 2**30),
-            on_output=on_output,
-            on_event=on_event,
-        )
-        if outcome.status == "returned":
-            return list(outcome.value)
-        if outcome.status == "raised":
-            return [Finding(CANNOT_JUDGE, f"the grader itself failed:\n{outcome.detail}")]
-        code = "timeout" if outcome.status == "timeout" else "crash"
-        if code == "crash" and mode == "compiler":
-            code = "compile-error"
-        return [Finding(code, f"{outcome.detail}\nIt happened {doings[-1]}.")]
+def _run_job(
+    job: str,
+    arguments: dict[str, Any],
+    mode: runner.Mode,
+    seconds: float,
+    progress: Progress,
+    on_output: Callable[[str], None] | None,
+) -> list[Finding]:
+    """Return the findings of one of `jobs`, or the finding for how its process ended."""
+    doings = ["while the file was loading"]
+
+    def on_event(what: str) -> None:
+        doings.append(what)
+        progress.doing(what)
+
+    outcome = runner.run_job(
+        f"{_JOBS}:{job}",
+        arguments | {"seconds": seconds},
+        mode=mode,
+        limits=runner.Limits(seconds + _GRACE_SECONDS, (16 if mode == "gpu" else 4) * 2**30),
+        on_output=on_output,
+        on_event=on_event,
+    )
+    if outcome.status == "returned":
+        return list(outcome.value)
+    if outcome.status == "raised":
+        return [Finding(CANNOT_JUDGE, f"the grader itself failed:\n{outcome.detail}")]
+    code = "timeout" if outcome.status == "timeout" else "crash"
+    if code == "crash" and mode == "compiler":
+        code = "compile-error"
+    return [Finding(code, f"{outcome.detail}\nIt happened {doings[-1]}.")]
 
 
 def _gpu_at_hand() -> tuple[str | None, str | None]:

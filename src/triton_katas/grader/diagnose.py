@@ -17,8 +17,8 @@ from triton_katas.grader.submission import Submission
 from triton_katas.grader.tensors import NoRoomError
 from triton_katas.interpreter import MemoryFault
 
-Probe = Callable[[Session], object]
-"""Runs one test of a file, and raises `Rejected` if it fails."""
+Probe = Callable[..., object]
+"""Runs one test of a `Session`, and raises `Rejected` if it fails. Keywords go to the watch."""
 
 _EXPLAINED = ("wrong-values", "wrong-gradient", "unwritten-output", "out-of-bounds", "race")
 _SEARCH_SECONDS = 2.5  # of processor time, so that a busy machine gives the same answer

@@ -16,7 +16,8 @@ from triton_katas import interpreter, runner, spec
 from triton_katas.catalog import Problem
 from triton_katas.grader.check import Settings
 from triton_katas.grader.compiling import compile_calls
-from triton_katas.grader.findings import Finding
+from triton_katas.grader.findings import Finding, Rejected, ordered
+from triton_katas.grader.harness import DEVICE_NOTICES, Harness
 from triton_katas.grader.judge import judge
 from triton_katas.grader.session import Session, Task
 from triton_katas.grader.submission import Submission
@@ -55,6 +56,35 @@ def on_gpu(
     return judge(replace(session, tf32=tf32))
 
 
+def script(
+    source: str, filename: str, arguments: list[str], target: str, seconds: float
+) -> list[Finding]:
+    """Run any script as `python` would, but in the interpreter and under its checks."""
+    interpreter.pretend_cuda(target)
+    settle_in(filename)
+    sys.argv += arguments
+    sys.path.insert(0, str(Path(filename).parent))
+    harness = Harness(Submission(source, filename), target)
+    settings = {"quiet": False, "keep": False, "tf32": True, "tuning_runs": True}
+    errors, notices = [], []
+    try:
+        with time_limit(harness, seconds), harness.running("in the script", **settings) as watch:
+            notices = watch.notices
+            try:
+                harness.submission.load(as_script=True)
+            except SystemExit as stop:
+                if stop.code not in (None, 0):
+                    raise
+    except Rejected as rejected:
+        errors = [rejected.finding]
+    except OutOfTime as late:
+        errors = [late.args[0]]
+    for notice in notices:
+        if notice.code in DEVICE_NOTICES:
+            harness.warn(notice.code, notice.message, harness.own(notice.file, notice.line))
+    return ordered(errors + harness.warnings)
+
+
 def describe_gpu() -> tuple[str, str]:
     """Return the GPU's name, and the target that is nearest to it."""
     name, capability = torch.cuda.get_device_name(), torch.cuda.get_device_capability()
@@ -68,7 +98,7 @@ def open_session(source: str, filename: str, problem: Problem, target: str) -> S
     """Prepare this process for the file, and return its session."""
     interpreted = settle_in(filename)
     task = Task(problem.slug, spec.load(problem.spec_path).spec, problem.solution())
-    return Session(Submission(source, filename), task, target, interpreted, progress=runner.emit)
+    return Session(Submission(source, filename), target, interpreted, runner.emit, task=task)
 
 
 def settle_in(filename: str) -> bool:
@@ -85,7 +115,7 @@ def settle_in(filename: str) -> bool:
 
 
 @contextlib.contextmanager
-def time_limit(session: Session, seconds: float) -> Iterator[None]:
+def time_limit(session: Harness, seconds: float) -> Iterator[None]:
     """Raise `OutOfTime`, with the line that is running, once the time is up."""
     doings = ["while the file was loading"]
     progress = session.progress

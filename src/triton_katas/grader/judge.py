@@ -28,12 +28,11 @@ class Test:
 
     Attributes:
         name: The case or the sizes.
-        probe: Runs it. Keywords go to `interpreter.watch`.
         case: The spec's case, where the file is judged through its launcher.
     """
 
     name: str
-    probe: partial[object]
+    probe: Probe
     case: Case | None = None
 
 

@@ -1,5 +1,6 @@
 """Records the launches that `run()` makes, and plays them again on the grader's own data."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -114,7 +115,9 @@ def _whole_numbers(dtypes: set[str], longest: int) -> Fill:
     room = (exact_to / 6) ** 2 / longest  # the variance that each term of the sum may have
 
     def fill(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
-        sizes = rng.integers(1, 5 if room > 60 else 3 if room > 7 else 2, shape)
-        return np.asarray(rng.choice([-1, 1], shape) * sizes * (rng.random(shape) < room**0.5))
+        largest = 4 if room > 60 else 2 if room > 7 else 1
+        digits = rng.permutation([n for n in range(-largest, largest + 1) if n])
+        dealt = rng.permutation(np.resize(digits, math.prod(shape)))  # so a few values all differ
+        return np.asarray(dealt.reshape(shape) * (rng.random(shape) < room**0.5))
 
     return fill

@@ -23,7 +23,8 @@ def check_call(session: Session, launches: Sequence[Launch], arguments: Mapping[
     def broken(launch: Launch, message: str) -> Rejected:
         return Rejected("constraint", message, session.own(launch.call_file, launch.call_line))
 
-    for launch in main if (rank := rules.grid_rank) else ():
+    rank = rules.grid_rank or 0
+    for launch in main if rank else ():
         if len(launch.grid) < rank or math.prod(launch.grid[rank:]) != 1:
             raise broken(launch, f"the problem asks for a {rank}-D grid, not {launch.grid}.")
     if rules.programs and main:

@@ -10,7 +10,8 @@ import numpy as np
 import torch
 
 from triton_katas.grader.findings import Rejected
-from triton_katas.grader.session import Session, patched
+from triton_katas.grader.harness import patched
+from triton_katas.grader.session import Session
 from triton_katas.grader.submission import call
 from triton_katas.grader.tensors import to_numpy
 from triton_katas.interpreter import Launch

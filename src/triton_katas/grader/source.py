@@ -128,15 +128,21 @@ def names(tree: ast.AST) -> list[str]:
 def from_starter(tree: ast.Module, solution: ast.Module, slug: str) -> bool:
     """Return whether the file's launcher is the starter's, and so promises what ours does.
 
-    A wrapper of the learner's own can have the same name. Ours is known by what the starter gave
-    it: its docstring, or the words of one of its errors.
+    A wrapper of the learner's own can have the same name. The starter is known by what it gave:
+    a docstring or the words of an error, and a launcher that takes the same arguments.
     """
     theirs, ours = functions(tree).get(slug), functions(solution)[slug]
-    return theirs is not None and bool(_sentences(theirs) & _sentences(ours))
+    return (
+        theirs is not None
+        and _required(theirs) <= len(parameters(ours)) <= len(parameters(theirs))
+        and bool(_sentences(tree) & _sentences(solution))
+    )
 
 
-def _sentences(function: ast.FunctionDef) -> set[str]:
-    constants = (node.value for node in ast.walk(function) if isinstance(node, ast.Constant))
-    return {
-        " ".join(text.split()) for text in constants if isinstance(text, str) and len(text) > 20
-    }
+def _required(function: ast.FunctionDef) -> int:
+    return len(function.args.posonlyargs + function.args.args) - len(function.args.defaults)
+
+
+def _sentences(tree: ast.Module) -> set[str]:
+    constants = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant))
+    return {" ".join(s.split()) for s in constants if isinstance(s, str) and len(s) > 30}

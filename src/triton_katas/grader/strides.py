@@ -14,9 +14,10 @@ import torch
 
 from triton_katas.grader import roles, runs
 from triton_katas.grader.findings import Rejected
+from triton_katas.grader.harness import patched
 from triton_katas.grader.recording import Recording
 from triton_katas.grader.roles import OUTPUT, Casting
-from triton_katas.grader.session import DEVICE, patched
+from triton_katas.grader.session import DEVICE
 from triton_katas.grader.source import functions, names
 from triton_katas.interpreter import Launch, Region
 

@@ -7,7 +7,17 @@ from typing import Literal
 
 from triton_katas.catalog import Problem
 from triton_katas.errors import KatasError
-from triton_katas.site import course, evidence, judging, listing, markup, notes, outputs, speed
+from triton_katas.site import (
+    course,
+    evidence,
+    judging,
+    listing,
+    markup,
+    notes,
+    outputs,
+    pitfalls,
+    speed,
+)
 from triton_katas.site.compiled import page as compiled
 from triton_katas.site.picture import page as picture
 
@@ -61,7 +71,7 @@ FRAME = (
     Section("Approach", prose="required", fold="Show the approach, step by step"),
     Section("Solution", (notes.solution_section,), fold="Show the solution"),
     Section("Walkthrough", (notes.walkthrough_section,), "parsed", fold="Show the walkthrough"),
-    Section("Pitfalls", (), prose="optional", fold="Show the common pitfalls"),
+    Section("Pitfalls", (pitfalls.section,), prose="optional", fold="Show the common pitfalls"),
     Section("Cost", prose="required"),
     Section("Output", (_output,)),
     Section("Speed", (speed.section,), prose="optional"),

@@ -1,0 +1,208 @@
+"""Runs pieces of a file under the interpreter's checks, and turns what stops them into findings."""
+
+import contextlib
+import io
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+from triton_katas import interpreter
+from triton_katas.grader.findings import CANNOT_JUDGE, Finding, Rejected
+from triton_katas.grader.submission import Submission, causes, describe
+from triton_katas.interpreter import Launch, Watch
+
+GRID_LIMITS = (2**31 - 1, 65535, 65535)
+# These depend on which device the file picks, and it may pick another when it is interpreted.
+DEVICE_NOTICES = ("cpu-tensor", "mixed-devices", "no-allocator")
+_LARGEST_SPOILED = 2**26
+
+
+@dataclass
+class Seen:
+    """What all the launches so far have in common, without their tensors.
+
+    Attributes:
+        grids: By kernel, every grid that it was given.
+        configs: The largest number of autotune configs that a kernel had.
+        piling: The tensors that an autotuned kernel adds into, and the line that does so.
+    """
+
+    grids: dict[str, set[tuple[int, ...]]] = field(default_factory=dict)
+    dots: set[interpreter.Dot] = field(default_factory=set)
+    configs: int = 1
+    piling: tuple[list[str], int] | None = None
+
+    def add(self, launch: Launch) -> None:
+        """Take note of one launch."""
+        self.grids.setdefault(launch.kernel, set()).add(launch.grid)
+        self.dots.update(launch.dots)
+        self.configs = max(self.configs, launch.tuning.count if launch.tuning else 1)
+        if names := launch.piles_up:
+            self.piling = names, int(launch.tensors[names[0]].history.line.max())
+
+    @property
+    def tf32_line(self) -> int | None:
+        """The first line with a float32 `tl.dot` that the target would round to TF32."""
+        rounded = (dot.line for dot in self.dots if (dot.dtype, dot.precision) == ("fp32", "tf32"))
+        return min(rounded, default=None)
+
+
+@dataclass
+class Harness:
+    """One file being run in this process.
+
+    Attributes:
+        target: The GPU that the interpreter imitates.
+        interpreted: False on a real GPU, where launches are seen but their accesses are not.
+        progress: Hears what is being run, in words that can follow "it happened".
+        warnings: Those found so far.
+        seen: A summary of every launch so far.
+    """
+
+    submission: Submission
+    target: str = interpreter.DEFAULT_TARGET
+    interpreted: bool = True
+    progress: Callable[[str], None] = lambda what: None
+    warnings: list[Finding] = field(default_factory=list, init=False)
+    seen: Seen = field(default_factory=Seen, init=False)
+
+    def lookup(self, name: str) -> Any:
+        """Return what the file defines under this name, or `None`."""
+        return getattr(self.submission.module, name, None)
+
+    def warn(self, code: str, message: str, line: int | None = None) -> None:
+        """Add a warning."""
+        self.warnings.append(Finding(code, message, line, "warning"))
+
+    def own(self, file: str, line: int) -> int | None:
+        """Return `line` if it is a line of the judged file."""
+        return line if file == self.submission.filename else None
+
+    @contextlib.contextmanager
+    def running(
+        self, during: str, *, quiet: bool = True, spoil_empty: bool = True, **settings: Any
+    ) -> Iterator[Watch]:
+        """Watch the file's code in this block.
+
+        Args:
+            during: Completes "it happened", as in `in run()`.
+            quiet: Drop what it prints.
+            spoil_empty: Fill new uninitialised tensors, so that no stale value passes by luck.
+            **settings: For `interpreter.watch`.
+
+        Raises:
+            Rejected: It raised an error, or the interpreter stopped it.
+        """
+        self.progress(during)
+        before = settings.pop("before", None)
+
+        def check_first(launch: Launch) -> None:
+            self._check_grid(launch)
+            if before:
+                before(launch)
+
+        with contextlib.ExitStack() as stack:
+            if quiet:
+                stack.enter_context(contextlib.redirect_stdout(_Sink()))
+                stack.enter_context(contextlib.redirect_stderr(_Sink()))
+            if spoil_empty:
+                stack.enter_context(_spoiled_empties())
+            try:
+                with interpreter.watch(before=check_first, **settings) as watch:
+                    try:
+                        yield watch
+                    finally:
+                        self._note(watch)
+            except (Exception, SystemExit, interpreter.Fault) as error:
+                raise self.rejection(error, during) from error
+
+    def rejection(self, error: BaseException, during: str) -> Rejected:
+        """Return the finding for whatever stopped the file."""
+        located = (interpreter.Fault, interpreter.KernelError)
+        fault = next((link for link in causes(error) if isinstance(link, located)), None)
+        if fault is None:
+            return self._host_error(error, during)
+        line = self.own(fault.file, fault.line)
+        if line is None:  # in a kernel that the file imports
+            line = self.own(fault.launch.call_file, fault.launch.call_line)
+            fault.message += f"\nThat is on line {fault.line} of {fault.file}."
+        if isinstance(fault, interpreter.MemoryFault):
+            return Rejected("out-of-bounds", fault.message, line)
+        if isinstance(fault, interpreter.WriteRace):
+            return Rejected("race", fault.message, line)
+        if isinstance(fault, interpreter.Unsupported):
+            return Rejected(CANNOT_JUDGE, f"cannot judge without a GPU.\n{fault.message}", line)
+        if "make_block_ptr" in fault.message or "block pointers" in fault.message.lower():
+            advice = "Use a block of pointers with a mask, or a tensor descriptor."
+            removed = f"block pointers were removed in Triton 3.9. {advice}\n{fault.message}"
+            return Rejected("block-pointers", removed, line)
+        code = "crash" if "device_assert" in self.submission.line_text(line) else "compile-error"
+        return Rejected(code, fault.message, line)
+
+    def _host_error(self, error: BaseException, during: str) -> Rejected:
+        crash = self.submission.crash(error, during)
+        line = crash.finding.line
+        if type(error).__name__ == "NotAvailable" or "not available in the browser" in str(error):
+            return Rejected(CANNOT_JUDGE, str(error), line)
+        if type(error).__name__ == "OutOfResources":
+            return Rejected("shared-memory", describe(error), line)
+        if isinstance(error, ModuleNotFoundError):
+            return Rejected(
+                CANNOT_JUDGE, f"{describe(error)}\nInstall it, or drop the import.", line
+            )
+        return crash
+
+    def _check_grid(self, launch: Launch) -> None:
+        for axis, (size, limit) in enumerate(zip(launch.grid, GRID_LIMITS, strict=False)):
+            if size > limit and interpreter.find_target(self.target).backend == "cuda":
+                message = (
+                    f"the grid {launch.grid} has {size:,} programs on axis {axis}, where a GPU "
+                    f"allows {limit:,}.\nOnly axis 0 may be longer than 65,535."
+                )
+                raise Rejected("grid-limit", message, self.own(launch.call_file, launch.call_line))
+
+    def _note(self, watch: Watch) -> None:
+        for notice in watch.notices:
+            if notice.code not in DEVICE_NOTICES:
+                self.warn(notice.code, notice.message, self.own(notice.file, notice.line))
+        for launch in watch.launches:
+            self.seen.add(launch)
+
+
+class _Sink(io.StringIO):
+    def write(self, text: str) -> int:
+        return len(text)
+
+
+@contextlib.contextmanager
+def patched(owner: Any, name: str, wrap: Callable[[Any], Any]) -> Iterator[None]:
+    """Replace `owner.name` by `wrap` of it, in this block."""
+    original, own = getattr(owner, name), name in vars(owner)
+    setattr(owner, name, wrap(original))
+    try:
+        yield
+    finally:
+        if own:
+            setattr(owner, name, original)
+        else:
+            delattr(owner, name)
+
+
+@contextlib.contextmanager
+def _spoiled_empties() -> Iterator[None]:
+    def wrap(empty: Callable[..., Any]) -> Callable[..., Any]:
+        def spoiled(*args: Any, **keywords: Any) -> Any:
+            tensor = empty(*args, **keywords)
+            if tensor.numel() <= _LARGEST_SPOILED:
+                tensor.detach().fill_(math.nan if tensor.is_floating_point() else 101)
+            return tensor
+
+        return spoiled
+
+    with contextlib.ExitStack() as stack:
+        for owner, name in ((torch, "empty"), (torch, "empty_like"), (torch.Tensor, "new_empty")):
+            stack.enter_context(patched(owner, name, wrap))
+        yield
