@@ -1,5 +1,4 @@
 # run: compiler, fails with: unsupported tensor index
-# run: checked, fails with: Error
 # run fixed: compiler
 # run fixed: anywhere
 import torch

@@ -23,6 +23,7 @@ ERRORS = {
     "global-variable": ("Cannot access global variable",),
     "not-defined": ("is not defined", "cannot access local variable"),
     "tensor-index": ("unsupported tensor index", "__setitem__ is not supported"),
+    "not-iterable": ("'int' object is not iterable",),
     "if-on-a-block": ("Boolean value of Tensor with more than one value",),
     "unsupported-syntax": ("unsupported AST node type",),
     "no-attribute": ("module 'triton.language' has no", "module 'triton.language.math' has no"),

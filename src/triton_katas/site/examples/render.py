@@ -61,7 +61,7 @@ def _fix(script: Example) -> str:
 
 
 def _line(mark: str, html: str) -> str:
-    return f"<{_LINES[mark]}>{html}\n</{_LINES[mark]}>"
+    return f"<{_LINES[mark]}>{html}</{_LINES[mark]}>\n"
 
 
 def _block(lines: str, classes: str) -> str:
