@@ -19,6 +19,7 @@ from triton_katas.grader.recording import Recording
 from triton_katas.grader.roles import OUTPUT, Casting
 from triton_katas.grader.runs import Sizes
 from triton_katas.grader.session import Session
+from triton_katas.grader.sizes import check_shapes_follow, check_taken
 from triton_katas.grader.source import called
 from triton_katas.grader.tensors import dtype_name, to_numpy
 
@@ -29,7 +30,7 @@ def tests(session: Session) -> Iterator[tuple[str, Probe]]:
     """Yield each test's name and probe, smallest first."""
     sizes = all_sizes(session)
     for size in sizes:
-        yield runs.spell(size), partial(_at_size, sizes=size)
+        yield runs.spell(size), partial(at_size, sizes=size)
     longest = max(sizes, key=lambda size: list(size.values())[-1])
     yield f"{runs.spell(longest)}, on random numbers", partial(_precision, sizes=longest)
     if session.task.spec.rules.strides and session.interpreted and not _has_descriptors(session):
@@ -65,7 +66,8 @@ def _has_descriptors(session: Session) -> bool:
     return bool(used & {"TensorDescriptor", "make_tensor_descriptor"})
 
 
-def _at_size(session: Session, sizes: Sizes, **settings: Any) -> tuple[Recording, Casting]:
+def at_size(session: Session, sizes: Sizes, **settings: Any) -> None:
+    """Judge the kernel at these sizes. `settings` go to `interpreter.watch`."""
     recording = _record(session, sizes, **settings)
     casting = _passing_casting(recording)
     _check_output_tensor(recording, casting)
@@ -81,14 +83,11 @@ def _at_size(session: Session, sizes: Sizes, **settings: Any) -> tuple[Recording
     if not recording.ran.true:
         message = f"the kernel is right at {runs.spell(sizes)}, but run() does not say so there."
         session.warn(FALSE_ELSEWHERE, message, session.submission.last_line_of("run"))
-    return recording, casting
 
 
 def _record(session: Session, sizes: Sizes, **settings: Any) -> Recording:
     line = session.submission.line_of("run")
-    if not runs.takes(session, sizes):
-        message = f"run() must take the sizes {', '.join(sizes)}, so that others can be tried."
-        raise Rejected("sizes-ignored", message, line)
+    check_taken(session, sizes)
     recording = Recording(session, sizes, **settings)
     stopped = recording.ran.stopped
     if stopped and (stopped.finding.code != "crash" or not recording.launches):
@@ -101,8 +100,9 @@ def _record(session: Session, sizes: Sizes, **settings: Any) -> Recording:
 def _passing_casting(recording: Recording) -> Casting:
     """Return a reading of the arguments under which the kernel is right."""
     castings = roles.castings(recording.launches, recording.shapes)
-    if not castings or any(part.fit == 0 for part in castings[0].values()):
-        _check_sizes_matter(recording)
+    misfit = not castings or any(part.fit == 0 for part in castings[0].values())
+    if misfit and len(recording.launches[0].tensors) >= len(recording.shapes):
+        check_shapes_follow(recording.session, recording.sizes)
     if not castings:
         raise recording.ran.stopped or _unreadable(recording)
     failures = []
@@ -117,21 +117,6 @@ def _passing_casting(recording: Recording) -> Casting:
     if failures[0].finding.code in ("wrong-values", "unwritten-output"):
         _check_torch_finishes(recording, castings[0], failures[0])
     raise failures[0]
-
-
-def _check_sizes_matter(recording: Recording) -> None:
-    session, sizes = recording.session, recording.sizes
-    now = [region.shape for region in recording.ran.launches[0].tensors.values()]
-
-    def shapes_at(other: Sizes) -> list[tuple[int, ...]] | None:
-        launch = runs.first_launch(session, other)
-        return [region.shape for region in launch.tensors.values()] if launch else None
-
-    # Padding may hide a small change, but not this one.
-    ignored = [name for name in sizes if shapes_at({**sizes, name: sizes[name] + 2**14}) == now]
-    if ignored and len(now) >= len(recording.shapes):
-        message = f"run() ignores {' and '.join(ignored)}: the kernel's tensors keep their shapes."
-        raise Rejected("sizes-ignored", message, session.submission.line_of("run"))
 
 
 def _unreadable(recording: Recording) -> Rejected:

@@ -160,7 +160,7 @@ class _Check:
             return self._verdict(INTERPRETER, findings)
 
         self.progress.step(f"Compiling for {target}, offline")
-        compiled = self._step("compile_all", "compiler", target=target)
+        compiled = self._step("compile_all", "compiler", target=target, thorough=bool(errors))
         if any(finding.severity == "error" for finding in compiled):
             return self._verdict(INTERPRETER, compiled + warnings)
         warnings += compiled

@@ -3,70 +3,85 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from triton_katas import interpreter
 from triton_katas.grader import bare
 from triton_katas.grader.cases import call_case
 from triton_katas.grader.findings import Finding, Rejected
-from triton_katas.grader.judge import uses_launcher
+from triton_katas.grader.harness import DEVICE_NOTICES
 from triton_katas.grader.session import Session
 from triton_katas.grader.submission import call
+from triton_katas.grader.suite import uses_launcher
 from triton_katas.grader.tensors import NoRoomError
 from triton_katas.interpreter.offline import Compiled, compiling
 from triton_katas.spec import Case, Tensor
 
-BUDGET_SECONDS = 5.0  # of processor time; after that, only launches that prove a path are compiled
+_BUDGET_SECONDS = 4.0  # of processor time; past it, only new dtypes and paths are compiled
 _LARGEST = 2**27  # elements of one tensor
+_SMALLER_CARDS = ("sm_86", "sm_75")
+
+Action = Callable[[], object]
 
 
-def compile_calls(session: Session, budget: float = BUDGET_SECONDS) -> list[Finding]:
-    """Compile the launches of `run()` and of the cases, and return what would be refused."""
-    deadline = time.process_time() + budget
+def compile_calls(session: Session, thorough: bool = False) -> list[Finding]:
+    """Compile the launches of `run()` and of the cases, and return what would be refused.
+
+    Args:
+        session: A file that is yet to be loaded, in a process in which Triton compiles.
+        thorough: Compile every call however long that takes, in search of a known failure.
+    """
+    deadline = math.inf if thorough else time.process_time() + _BUDGET_SECONDS
     findings: list[Finding] = []
+    hungriest: tuple[int, Action] = (0, session.submission.load)
     with compiling([session.target]) as reports:
         for needed, advisory, action in _calls(session):
             if not needed and time.process_time() > deadline:
                 continue
             done = len(reports)
-            found = [*_refused(session, action), *judge_reports(reports[done:])]
-            findings += [f.as_warning() if advisory else f for f in found]
+            found = [*_refused(session, action), *_refusals(reports[done:])]
+            findings += [finding.as_warning() if advisory else finding for finding in found]
             if any(finding.severity == "error" for finding in findings):
-                break
-    return findings
+                return findings
+            shared = max((r.shared or 0 for r in reports[done:] if not r.tuning), default=0)
+            hungriest = max(hungriest, (shared, action), key=lambda pair: pair[0])
+    if not reports:
+        message = "with the interpreter off the file launched nothing, so nothing was compiled."
+        findings.append(Finding("skipped", message, severity="warning"))
+    return findings + _on_smaller_cards(session, *hungriest)
 
 
-def judge_reports(reports: Sequence[Compiled]) -> Iterator[Finding]:
+def _refusals(reports: Sequence[Compiled]) -> Iterator[Finding]:
     """Yield the findings in the reports of one call."""
     for report in reports:
         if refusal := report.refusal:
-            finding = Finding(refusal.code, _with_constants(refusal.message, report), refusal.line)
-            # The autotuner passes over a config that is too large, as long as another fits.
+            constants = ", ".join(f"{name}={value}" for name, value in report.constants.items())
+            how = f"Compiled for {report.target}{f' with {constants}' * bool(constants)}."
+            finding = Finding(refusal.code, f"{refusal.message}\n{how}", refusal.line)
+            # The autotuner passes over such a config, as long as another one works.
             skipped = refusal.code == "shared-memory" or "static_assert" in refusal.message
-            spare = report.tuning is not None and report.tuning.count > 1 and skipped
             refused = [r for r in reports if r.call_line == report.call_line and r.refusal]
-            spare = spare and report.tuning is not None and len(refused) < report.tuning.count
-            yield finding.as_warning() if spare else finding
-        elif report.shared and not report.tuning and (small := _smaller_cards(report.shared)):
-            message = (
-                f"this launch needs {report.shared:,} bytes of shared memory. That fits "
-                f"{report.target}, but is more than these cards have: {small}."
-            )
-            yield Finding("shared-memory", message, report.call_line, "warning")
+            spare = report.tuning is not None and len(refused) < report.tuning.count
+            yield finding.as_warning() if skipped and spare else finding
 
 
-def _with_constants(message: str, report: Compiled) -> str:
-    constants = ", ".join(f"{name}={value}" for name, value in report.constants.items())
-    return f"{message}\nCompiled for {report.target}{f' with {constants}' * bool(constants)}."
+def _on_smaller_cards(session: Session, shared: int, action: Action) -> list[Finding]:
+    """Repeat the call that took most shared memory. A launcher may choose other tiles there."""
+    for card in map(interpreter.find_target, _SMALLER_CARDS):
+        if shared <= card.shared:
+            continue
+        with compiling([card]) as reports:
+            _refused(session, session.submission.load)  # anew, since it may have cached the GPU
+            _refused(session, action)
+        for finding in _refusals(reports):
+            if finding.code == "shared-memory":
+                headline = f"this launch fits {session.target}, but not the {card.card}."
+                return [replace(finding, message=f"{headline}\n{finding.message}").as_warning()]
+    return []
 
 
-def _smaller_cards(shared: int) -> str:
-    # Older cards pipeline less and so need less: their own figure is not this one.
-    cards = (t for t in interpreter.TARGETS.values() if t.backend == "cuda" and t.has_tf32)
-    return ", ".join(f"{t.card} ({t.shared // 1024} KB)" for t in cards if t.shared < shared)
-
-
-def _refused(session: Session, action: Callable[[], object]) -> list[Finding]:
+def _refused(session: Session, action: Action) -> list[Finding]:
     """Run host code. Its outputs stay unwritten, so only what concerns a launch counts."""
     watch = None
     try:
@@ -80,12 +95,13 @@ def _refused(session: Session, action: Callable[[], object]) -> list[Finding]:
     found = [
         Finding(notice.code, notice.message, session.own(notice.file, notice.line))
         for notice in (watch.notices if watch else ())
+        if notice.code in DEVICE_NOTICES
     ]
     on_purpose = "TRITON_INTERPRET" in session.submission.source
     return [f.as_warning() if on_purpose and f.code == "cpu-tensor" else f for f in found]
 
 
-def _calls(session: Session) -> Iterator[tuple[bool, bool, Callable[[], object]]]:
+def _calls(session: Session) -> Iterator[tuple[bool, bool, Action]]:
     """Yield whether each call must be compiled, whether it is only advisory, and the call."""
     yield True, False, session.submission.load
     yield True, False, lambda: session.lookup("run")()

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from triton_katas.grader import repairs
-from triton_katas.grader.findings import Finding, Rejected
+from triton_katas.grader.findings import Finding, OutOfTime, Rejected
 from triton_katas.grader.session import Session
 from triton_katas.grader.source import calls, functions, names
 from triton_katas.grader.submission import Submission
@@ -20,7 +20,7 @@ from triton_katas.interpreter import MemoryFault
 Probe = Callable[..., object]
 """Runs one test of a `Session`, and raises `Rejected` if it fails. Keywords go to the watch."""
 
-_EXPLAINED = ("wrong-values", "wrong-gradient", "unwritten-output", "out-of-bounds", "race")
+EXPLAINED = ("wrong-values", "wrong-gradient", "unwritten-output", "out-of-bounds", "race")
 _SEARCH_SECONDS = 2.5  # of processor time, so that a busy machine gives the same answer
 _CONFIRM_SECONDS = 1.5
 _FEWEST_CONFIRMATIONS = 4
@@ -37,8 +37,6 @@ def explain(session: Session, rejected: Rejected, probes: Sequence[Probe], far: 
         far: Whether the failing test has offsets past 2^31.
     """
     finding, tree = rejected.finding, session.submission.tree
-    if finding.code not in _EXPLAINED:
-        return finding
     session.progress("while looking for the cause")
     candidates = repairs.wide_offsets(tree) if far else repairs.repairs(tree)
     if repair := _first_that_works(session, candidates, probes):
@@ -69,8 +67,11 @@ def _first_that_works(
     for repair in candidates:
         if time.process_time() > deadline:
             break
-        if _works(session, repair.apply(session.submission.tree), probes):
-            return repair
+        try:
+            if _works(session, repair.apply(session.submission.tree), probes):
+                return repair
+        except OutOfTime:  # the finding stands without a cause
+            break
     return None
 
 

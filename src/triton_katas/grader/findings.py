@@ -46,6 +46,14 @@ class Rejected(BaseException):
         self.finding = replace(self.finding, message="\n".join([self.finding.message, *lines]))
 
 
+class OutOfTime(BaseException):
+    """The time limit has passed. Unlike `Rejected`, it is never taken for a failed test."""
+
+    def __init__(self, message: str, line: int | None) -> None:
+        super().__init__(message)
+        self.finding = Finding("timeout", message, line)
+
+
 @dataclass(frozen=True)
 class Verdict:
     """The judgement of one file.

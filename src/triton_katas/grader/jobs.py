@@ -16,15 +16,11 @@ from triton_katas import interpreter, runner, spec
 from triton_katas.catalog import Problem
 from triton_katas.grader.check import Settings
 from triton_katas.grader.compiling import compile_calls
-from triton_katas.grader.findings import Finding, Rejected, ordered
+from triton_katas.grader.findings import Finding, OutOfTime, Rejected, ordered
 from triton_katas.grader.harness import DEVICE_NOTICES, Harness
 from triton_katas.grader.judge import judge
 from triton_katas.grader.session import Session, Task
 from triton_katas.grader.submission import Submission
-
-
-class OutOfTime(BaseException):
-    """The time limit has passed. Its argument is the finding."""
 
 
 def interpret(
@@ -38,14 +34,14 @@ def interpret(
         with time_limit(session, seconds):
             return judge(session, explain=settings.explain, run_first=settings.run_first)
     except OutOfTime as late:
-        return [late.args[0]]
+        return [late.finding]
 
 
 def compile_all(
-    source: str, filename: str, problem: Problem, target: str, seconds: float
+    source: str, filename: str, problem: Problem, target: str, thorough: bool, seconds: float
 ) -> list[Finding]:
     """Compile the file's launches for `target`."""
-    return compile_calls(open_session(source, filename, problem, target))
+    return compile_calls(open_session(source, filename, problem, target), thorough)
 
 
 def on_gpu(
@@ -78,7 +74,7 @@ def script(
     except Rejected as rejected:
         errors = [rejected.finding]
     except OutOfTime as late:
-        errors = [late.args[0]]
+        errors = [late.finding]
     for notice in notices:
         if notice.code in DEVICE_NOTICES:
             harness.warn(notice.code, notice.message, harness.own(notice.file, notice.line))
@@ -130,7 +126,7 @@ def time_limit(session: Harness, seconds: float) -> Iterator[None]:
             "If no loop is endless, allow more with --timeout, or use larger blocks: the "
             "interpreter's time goes with the number of programs and loop steps."
         )
-        raise OutOfTime(Finding("timeout", message, session.submission.line_in(frame)))
+        raise OutOfTime(message, session.submission.line_in(frame))
 
     session.progress = note
     signal.signal(signal.SIGALRM, ring)

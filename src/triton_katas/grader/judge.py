@@ -4,53 +4,25 @@ It starts no process and opens no file. It expects Triton to be interpreting wit
 or a real GPU.
 """
 
-import ast
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
 
-from triton_katas.grader import bare, diagnose, rules, runs
-from triton_katas.grader.cases import run_case
-from triton_katas.grader.diagnose import Probe
-from triton_katas.grader.findings import CANNOT_JUDGE, Finding, Rejected, ordered
+from triton_katas.grader import bare, rehearsals, rules, runs, sizes
+from triton_katas.grader.findings import Finding, Rejected, ordered
 from triton_katas.grader.session import Session
-from triton_katas.grader.source import from_starter, is_empty, kernels
-from triton_katas.grader.tensors import NoRoomError
-from triton_katas.spec import Case, Tensor
+from triton_katas.grader.source import is_empty, kernels
+from triton_katas.grader.suite import Test, first_failure, tests_of, uses_launcher
 
-_TESTS_FOR_EACH_CONFIG = 7
 _MOST_ADVICE = 3
-
-
-@dataclass(frozen=True)
-class Test:
-    """One step of judging a kernel.
-
-    Attributes:
-        name: The case or the sizes.
-        case: The spec's case, where the file is judged through its launcher.
-    """
-
-    name: str
-    probe: Probe
-    case: Case | None = None
 
 
 def judge(session: Session, *, explain: bool = True, run_first: bool = True) -> list[Finding]:
     """Judge the session's file. The options are those of `Settings`."""
-    errors = []
     try:
         errors = _judge(session, explain, run_first)
     except Rejected as rejected:
         errors = [rejected.finding]
-    return ordered(errors + session.warnings)
-
-
-def uses_launcher(session: Session) -> bool:
-    """Return whether the file is judged through its launcher, and not through its `run()`."""
-    task = session.task
-    tree = session.submission.tree
-    return task.spec.bare is None or from_starter(tree, ast.parse(task.solution), task.slug)
+    aside = bare.FALSE_ELSEWHERE if errors else None  # it would only echo the error
+    return ordered(errors + [warning for warning in session.warnings if warning.code != aside])
 
 
 def _judge(session: Session, explain: bool, run_first: bool) -> list[Finding]:
@@ -58,20 +30,35 @@ def _judge(session: Session, explain: bool, run_first: bool) -> list[Finding]:
         session.submission.load()
     if unfinished := list(_unfinished(session)):
         return unfinished
+    if not session.interpreted:
+        return _judge_on_gpu(session)
     ran = _default_run(session) if run_first else None
-    tests = list(_tests(session))
-    required = [test for test in tests if not (test.case and test.case.advisory)]
-    if failure := _first_failure(session, required, explain):
-        todo = ran and ran.stopped and ran.stopped.finding.code == "not-implemented"
-        return [failure, ran.stopped.finding] if ran and ran.stopped and todo else [failure]
-    if session.interpreted:
-        rules.check_whole(session)
+    tests = list(tests_of(session))
+    required = [test for test in tests if not test.advisory]
+    if failure := first_failure(session, required, explain):
+        stopped = [ran.stopped.finding] if ran and ran.stopped else []
+        return [failure, *(finding for finding in stopped if finding.code == "not-implemented")]
+    rules.check_whole(session)
     runs.check_true(session, ran or _default_run(session))
-    if session.interpreted:
-        runs.check_notices_spoiling(session, bare.telling_sizes(session))
-        if failure := _under_autotuning(session, required, explain):
-            return [failure]
-    _advise(session, [test for test in tests if test not in required], explain)
+    sizes.check_used(session)
+    runs.check_notices_spoiling(session, bare.telling_sizes(session))
+    if failure := rehearsals.first_surprise(session, required, explain):
+        return [failure]
+    _advise(session, [test for test in tests if test.advisory], explain)
+    return []
+
+
+def _judge_on_gpu(session: Session) -> list[Finding]:
+    ran = _default_run(session)
+    # Tuning anew for every case would take minutes, and the interpreter has tried each config.
+    tuned = [launch.tuning.index for launch in ran.launches if launch.tuning]
+    tests = [test.under("", config=tuned[0]) if tuned else test for test in tests_of(session)]
+    if ran.stopped and not isinstance(ran.stopped.__cause__, AssertionError):
+        raise ran.stopped
+    if failure := first_failure(session, [test for test in tests if not test.advisory], False):
+        return [failure]
+    runs.check_true(session, ran)
+    _advise(session, [test for test in tests if test.advisory], False)
     return []
 
 
@@ -107,96 +94,9 @@ def _unfinished(session: Session) -> Iterator[Finding]:
         yield Finding("not-implemented", message, function.lineno)
 
 
-def _tests(session: Session) -> Iterator[Test]:
-    if not uses_launcher(session):
-        yield from (Test(name, probe) for name, probe in bare.tests(session))
-        return
-    for case in session.task.spec.cases:
-        if session.interpreted and case.gpu_only:
-            continue
-        # On a GPU these take gigabytes, and a stray access would spoil every case after it.
-        if not session.interpreted and case.advisory and (case.slices or "far" in _layouts(case)):
-            continue
-        yield Test(case.name, partial(run_case, case=case), case)
-
-
-def _layouts(case: Case | None) -> set[str]:
-    values = case.args.values() if case else ()
-    return {value.layout for value in values if isinstance(value, Tensor)}
-
-
-def _first_failure(session: Session, tests: Sequence[Test], explain: bool) -> Finding | None:
-    for position, test in enumerate(tests):
-        try:
-            test.probe(session)
-        except NoRoomError:
-            continue
-        except Rejected as rejected:
-            if not session.interpreted and "out of memory" in rejected.finding.message:
-                session.warn("skipped", f"the case {test.name} does not fit on this GPU.")
-                continue
-            others = [*tests[position:], *tests[:position]]
-            return _described(session, rejected, test, [t.probe for t in others], explain)
-    return None
-
-
-def _described(
-    session: Session, rejected: Rejected, test: Test, probes: Sequence[Probe], explain: bool
-) -> Finding:
-    code = rejected.finding.code
-    if code in ("crash", "not-implemented", "sizes-ignored", "block-pointers", CANNOT_JUDGE):
-        return rejected.finding
-    rejected.add(f"Smallest failing case: {test.name}.")
-    if not (explain and session.interpreted):
-        return rejected.finding
-    layouts = _layouts(test.case)
-    if test.case and layouts - {"contiguous", "far"} and _passes_contiguous(session, test.case):
-        rejected.add("The same call passes on contiguous tensors: a stride is ignored or mixed up.")
-        rejected.__cause__ = None  # so no mask is to blame
-    return diagnose.explain(session, rejected, probes, far="far" in layouts)
-
-
-def _passes_contiguous(session: Session, case: Case) -> bool:
-    args = {
-        name: replace(value, layout="contiguous") if isinstance(value, Tensor) else value
-        for name, value in case.args.items()
-    }
-    return diagnose.passes(session, partial(run_case, case=replace(case, args=args, launches=())))
-
-
-def _under_autotuning(session: Session, tests: Sequence[Test], explain: bool) -> Finding | None:
-    """Try what a GPU's autotuner would do: its timing runs, and each of the other configs."""
-    if session.seen.configs < 2:
-        return None
-    if launch := session.seen.piling:
-        names, line = launch
-        if uses_launcher(session):
-            harmed = not all(
-                diagnose.passes(session, partial(test.probe, tuning_runs=True)) for test in tests
-            )
-        else:
-            harmed = not runs.call_run(session, tuning_runs=True).true
-        if harmed:
-            message = (
-                f"the kernel adds into `{names[0]}`, and the autotuner runs it many times before "
-                "the real launch, so on a GPU the sums pile up.\n"
-                f"Give `triton.autotune` reset_to_zero={names}, or restore_value."
-            )
-            return Finding("autotune-atomics", message, line)
-    for config in range(1, session.seen.configs):
-        label = f"autotune config {config + 1} of {session.seen.configs}"
-        chosen = [
-            Test(f"{test.name}, with {label}", partial(test.probe, config=config), test.case)
-            for test in tests[:_TESTS_FOR_EACH_CONFIG]
-        ]
-        if failure := _first_failure(session, chosen, explain):
-            return failure
-    return None
-
-
 def _advise(session: Session, tests: Sequence[Test], explain: bool) -> None:
     """Run the cases that go beyond the statement. Failing one is only a warning."""
-    failures = (_first_failure(session, [test], explain) for test in tests)
+    failures = (first_failure(session, [test], explain) for test in tests)
     for _, failure in zip(range(_MOST_ADVICE), filter(None, failures), strict=False):
         message = (
             f"{failure.message}\nThe problem does not ask for this, but production code would."

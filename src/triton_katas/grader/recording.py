@@ -28,7 +28,7 @@ class Recording:
     def __init__(self, session: Session, sizes: runs.Sizes, **settings: Any) -> None:
         bare = session.task.spec.bare
         assert bare is not None
-        self.session, self.sizes = session, sizes
+        self.session, self.sizes, self.settings = session, sizes, settings
         axes = {**bare.inputs, OUTPUT: bare.output}
         self.shapes = {role: tuple(sizes[axis] for axis in axes[role]) for role in axes}
         self.provenance = Provenance()
@@ -76,11 +76,13 @@ class Recording:
         """
         session, out = self.session, casting[OUTPUT].view
         before, expect = self.arguments(casting), self.expected(casting)
-        with session.running(f"at {runs.spell(self.sizes)}, on the grader's data"):
+        with session.running(f"at {runs.spell(self.sizes)}, on the grader's data", **self.settings):
             again = [
                 launch.replay(**{n: v for n, v in (changes or {}).items() if n in launch.arguments})
                 for launch in self.launches
             ]
+        for launch, original in zip(again, self.launches, strict=True):
+            launch.call_file, launch.call_line = original.call_file, original.call_line
         inputs = {role: part.view for role, part in casting.items() if role != OUTPUT}
         for role, view in inputs.items():
             outputs.check_unchanged(session, again, f"the input `{role}`", view, before[role])

@@ -1,0 +1,106 @@
+"""The tests that a file's kernel must pass, and the first one that it fails."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from triton_katas.grader import bare, diagnose
+from triton_katas.grader.cases import run_case
+from triton_katas.grader.diagnose import Probe
+from triton_katas.grader.findings import CANNOT_JUDGE, Finding, Rejected
+from triton_katas.grader.session import Session
+from triton_katas.grader.source import from_starter
+from triton_katas.grader.tensors import NoRoomError
+from triton_katas.spec import Case, Tensor
+
+
+@dataclass(frozen=True)
+class Test:
+    """One step of judging a kernel.
+
+    Attributes:
+        name: The case or the sizes.
+        case: The spec's case, where the file is judged through its launcher.
+    """
+
+    name: str
+    probe: Probe
+    case: Case | None = None
+
+    @property
+    def advisory(self) -> bool:
+        """Whether failing it is only a warning."""
+        return self.case is not None and self.case.advisory
+
+    def under(self, label: str, **settings: Any) -> "Test":
+        """Return the same test under other settings of `interpreter.watch`."""
+        name = f"{self.name}, {label}" if label else self.name
+        return Test(name, partial(self.probe, **settings), self.case)
+
+
+def uses_launcher(session: Session) -> bool:
+    """Return whether the file is judged through its launcher, and not through its `run()`."""
+    task = session.task
+    tree = session.submission.tree
+    return task.spec.bare is None or from_starter(tree, ast.parse(task.solution), task.slug)
+
+
+def tests_of(session: Session) -> Iterator[Test]:
+    """Yield the tests of this file, smallest first."""
+    if not uses_launcher(session):
+        yield from (Test(name, probe) for name, probe in bare.tests(session))
+        return
+    for case in session.task.spec.cases:
+        if session.interpreted and case.gpu_only:
+            continue
+        # On a GPU these take gigabytes, and a stray access would spoil every case after it.
+        if not session.interpreted and case.advisory and (case.slices or "far" in _layouts(case)):
+            continue
+        yield Test(case.name, partial(run_case, case=case), case)
+
+
+def _layouts(case: Case | None) -> set[str]:
+    values = case.args.values() if case else ()
+    return {value.layout for value in values if isinstance(value, Tensor)}
+
+
+def first_failure(session: Session, tests: Sequence[Test], explain: bool) -> Finding | None:
+    """Run the tests until one fails, and return its finding."""
+    for position, test in enumerate(tests):
+        try:
+            test.probe(session)
+        except NoRoomError:
+            continue
+        except Rejected as rejected:
+            if not session.interpreted and "out of memory" in rejected.finding.message:
+                session.warn("skipped", f"the case {test.name} does not fit on this GPU.")
+                continue
+            others = [*tests[position:], *tests[:position]]
+            return _described(session, rejected, test, [t.probe for t in others], explain)
+    return None
+
+
+def _described(
+    session: Session, rejected: Rejected, test: Test, probes: Sequence[Probe], explain: bool
+) -> Finding:
+    code = rejected.finding.code
+    if code in ("crash", "not-implemented", "sizes-ignored", "block-pointers", CANNOT_JUDGE):
+        return rejected.finding
+    rejected.add(f"Smallest failing case: {test.name}.")
+    if not (explain and session.interpreted and code in diagnose.EXPLAINED):
+        return rejected.finding
+    layouts = _layouts(test.case)
+    if test.case and layouts - {"contiguous", "far"} and _passes_contiguous(session, test.case):
+        rejected.add("The same call passes on contiguous tensors: a stride is ignored or mixed up.")
+        rejected.__cause__ = None  # so no mask is to blame
+    return diagnose.explain(session, rejected, probes, far="far" in layouts)
+
+
+def _passes_contiguous(session: Session, case: Case) -> bool:
+    args = {
+        name: replace(value, layout="contiguous") if isinstance(value, Tensor) else value
+        for name, value in case.args.items()
+    }
+    return diagnose.passes(session, partial(run_case, case=replace(case, args=args, launches=())))
