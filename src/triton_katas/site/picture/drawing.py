@@ -46,14 +46,14 @@ def draw(launches: Sequence[Launch], fault: Fault | None = None, *, spoiler: boo
     names = [f"{number}. {each.launch.kernel}" for number, each in enumerate(scenes, start=1)]
     first = len(scenes) - 1 if fault else 0
     tabs = _choices("Launch", f"{prefix}-launch", names, first) if len(scenes) > 1 else ""
-    figures = (_figure(each, (prefix, f"{prefix}-{i}"), spoiler) for i, each in enumerate(scenes))
+    figures = (_figure(each, prefix, i, spoiler) for i, each in enumerate(scenes))
     return (
         f'<div class="k-pic" data-search-exclude><katas-picture>{grids.patterns(prefix)}'
         f"{tabs}{''.join(figures)}</katas-picture></div>"
     )
 
 
-def _figure(scene: Scene, ids: tuple[str, str], spoiler: bool) -> str:
+def _figure(scene: Scene, prefix: str, place: int, spoiler: bool) -> str:
     program, number = scene.opening
     steps = scene.programs[program]
     names = [",".join(map(str, each)) for each in scene.programs]
@@ -71,8 +71,8 @@ def _figure(scene: Scene, ids: tuple[str, str], spoiler: bool) -> str:
         [
             f'<div class="k-pic__launch">{_heading(scene)}',
             f'<p class="k-pic__fault">{alert}</p>' if fault else "",
-            _choices("Program", f"{ids[1]}-program", names, [*scene.programs].index(program)),
-            f'<div class="k-pic__tensors">{_tensors(scene, steps, steps[number], ids)}</div>',
+            _choices("Program", f"{prefix}-{place}", names, [*scene.programs].index(program)),
+            f'<div class="k-pic__tensors">{_tensors(scene, steps, steps[number], prefix)}</div>',
             _key(scene),
             _stepper(number, len(steps)),
             f'<p class="k-pic__says" aria-live="polite"><b>Program {spell(program)}, step '
@@ -112,7 +112,7 @@ def _choices(title: str, group: str, names: list[str], chosen: int) -> str:
     )
 
 
-def _tensors(scene: Scene, steps: list[Step], now: Step, ids: tuple[str, str]) -> str:
+def _tensors(scene: Scene, steps: list[Step], now: Step, prefix: str) -> str:
     scale = _scale([sheet.size for _, sheet in scene.tensors])
     figures = []
     for place, (region, sheet) in enumerate(scene.tensors):
@@ -121,9 +121,7 @@ def _tensors(scene: Scene, steps: list[Step], now: Step, ids: tuple[str, str]) -
         layers["off"] = "".join(step.off for step in mine)
         if now.tensor == place:
             layers |= {f"{now.kind}-now": now.on, "off-now": now.off, "stray-now": now.stray}
-        svg = grids.grid(
-            region, sheet, scene.launch.grid, layers, scale, (ids[0], f"{ids[1]}-{place}")
-        )
+        svg = grids.grid(region, sheet, scene.launch.grid, layers, scale, prefix)
         current = " data-now" * (now.tensor == place)
         figures.append(f'<div class="k-pic__tensor"{current}>{_caption(region)}{svg}</div>')
     return "".join(figures)
@@ -165,7 +163,7 @@ def _key(scene: Scene) -> str:
         if kind in used
     )
     notes = "Pale: this program’s other steps."
-    notes += " A number names the program that stores there." * ("store" in used)
+    notes += " A label names the program that stores there." * ("store" in used)
     return f'<p class="k-pic__key">{items}<span>{notes}</span></p>'
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from triton_katas.interpreter import Region
 from triton_katas.interpreter.regions import Array
-from triton_katas.site.picture.sheets import Sheet, area, borders
+from triton_katas.site.picture.sheets import Sheet, area, borders, rectangles
 
 LEGIBLE = 12  # pixels that a cell needs to show a sign or a label
 _MOST_LABELS = 600
@@ -58,7 +58,7 @@ def grid(
     launch_grid: tuple[int, ...],
     layers: Mapping[str, str],
     scale: float,
-    ids: tuple[str, str],
+    prefix: str,
 ) -> str:
     """Return a tensor's SVG.
 
@@ -68,7 +68,7 @@ def grid(
         launch_grid: Turns the numbers of the programs that wrote it into their ids.
         layers: The path of each layer at the opening step.
         scale: Pixels a cell.
-        ids: The prefix of the patterns, and one for this grid alone.
+        prefix: That of the picture's patterns.
     """
     (rows, columns), elements, legible = sheet.size, sheet.elements(), scale >= LEGIBLE
     left, top = 22 / scale, (30 if len(sheet.shape) > 2 else 16) / scale
@@ -77,15 +77,14 @@ def grid(
     owners = sheet.marked(elements, writers)
 
     def layer(name: str, path: str) -> str:
-        paint = f'fill="url(#{ids[0]}-{name})"' if legible else f'class="k-flat k-flat--{name}"'
+        paint = f'fill="url(#{prefix}-{name})"' if legible else f'class="k-flat k-flat--{name}"'
         return f'<path data-layer="{name}" d="{path}" {paint}/>'
 
     drawn = [layer("idle", area(sheet.marked(elements)))]
     drawn += [layer(name, layers.get(name, "")) for name in LAYERS]
-    if legible and 0 < np.count_nonzero(owners) <= _MOST_LABELS:
-        drawn.insert(LAYERS.index("store-now") + 2, _owner_labels(owners, launch_grid, layers, ids))
     if owners.max() <= _MOST_LABELS:
         drawn.append(f'<path class="k-pic__owners" d="{borders(owners)}"/>')
+        drawn.append(_owner_labels(owners, launch_grid, scale))
     return (
         f'<svg role="img" aria-label="The elements of {escape(region.name)}" '
         f'width="{width * scale:.0f}" height="{height * scale:.0f}" '
@@ -94,25 +93,23 @@ def grid(
     )
 
 
-def _owner_labels(
-    owners: Array, launch_grid: tuple[int, ...], layers: Mapping[str, str], ids: tuple[str, str]
-) -> str:
-    """Name the program that writes each cell; twice, so that the name shows on a dark cell too."""
-    names = {
-        number: ",".join(map(str, np.unravel_index(number - 1, launch_grid)))
-        for number in np.unique(owners[owners > 0])
-    }
-    size = min(0.48, 1.25 / max(map(len, names.values())))
-    texts = "".join(
-        _text(names[owners[y, x]], x + 0.5, y + 0.5, size) for y, x in np.argwhere(owners)
-    )
-    return (
-        f'<clipPath id="{ids[1]}-now">'
-        f'<path data-layer="store-now" d="{layers.get("store-now", "")}"/></clipPath>'
-        f'<g class="k-pic__names"><g id="{ids[1]}" {_lettering(size)}>{texts}</g></g>'
-        f'<use class="k-pic__names k-pic__names--now" href="#{ids[1]}" '
-        f'clip-path="url(#{ids[1]}-now)"/>'
-    )
+def _owner_labels(owners: Array, launch_grid: tuple[int, ...], scale: float) -> str:
+    """Put the id of the program that stores to it on each tile that has room."""
+    labels = []
+    for number in np.unique(owners[owners > 0]):
+        name = ",".join(map(str, np.unravel_index(number - 1, launch_grid)))
+        for x, y, width, height in rectangles(owners == number):
+            pixels = min(
+                11, 0.62 * height * scale, (0.86 * width * scale) / (0.6 * len(name) + 0.5)
+            )
+            if pixels >= 7:
+                wide = 12 * len(name) + 10
+                labels.append(
+                    f'<g font-size="20" transform="translate({x + width / 2} {y + height / 2}) '
+                    f'scale({pixels / scale / 20:.4g})"><rect x="{-wide // 2}" y="-13" '
+                    f'width="{wide}" height="26" rx="7"/><text>{name}</text></g>'
+                )
+    return f'<g class="k-pic__names">{"".join(labels[:_MOST_LABELS])}</g>'
 
 
 def _ticks(sheet: Sheet, scale: float) -> str:

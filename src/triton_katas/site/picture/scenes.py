@@ -33,6 +33,7 @@ class Step:
         tensor: Its place in `Scene.tensors`.
         on: An SVG path over the cells touched; `off` over the masked lanes, and `stray` over
             those that stopped the launch.
+        lanes: How many are on.
         says: What happens, in words.
         line: The first line of its statement, or 0 if that is in another file.
     """
@@ -42,6 +43,7 @@ class Step:
     on: str
     off: str
     stray: str
+    lanes: int
     says: str
     line: int
 
@@ -77,9 +79,10 @@ def scene(launch: Launch, fault: Fault | None) -> Scene | None:
     if not accesses:
         return None
     lanes = {id(each): indices(launch.tensors[each.tensor], each) for each in accesses}
+    drawn = {key: index[shown] for key, (index, shown) in lanes.items()}
     tensors = {}
     for region in sorted(launch.tensors.values(), key=lambda r: bool(r.stores or r.atomics)):
-        if mine := [lanes[id(each)] for each in accesses if each.tensor == region.name]:
+        if mine := [drawn[id(each)] for each in accesses if each.tensor == region.name]:
             if math.prod(region.shape) > _MOST_ELEMENTS:
                 raise KatasError(f"`{region.name}`, of shape {region.shape}, is too large to draw")
             tensors[region.name] = (region, Sheet.around(region, mine))
@@ -90,13 +93,16 @@ def scene(launch: Launch, fault: Fault | None) -> Scene | None:
     def step(access: Access) -> Step:
         region, sheet = tensors[access.tensor]
         on, off, stray = _sorted_lanes(region, access, fault if access is culprit else None)
-        index = lanes[id(access)]
+        index, shown = lanes[id(access)]
         touched = sheet.marked(index[on])
-        masked = sheet.marked(index[off & sheet.holds(index)]) > touched
+        masked = sheet.marked(index[off & shown & sheet.holds(index)]) > touched
         return Step(
             [*tensors].index(access.tensor),
             access.kind,
-            *(area(cells) for cells in (touched, masked, sheet.marked(index[stray]))),
+            on=area(touched),
+            off=area(masked),
+            stray=area(sheet.marked(index[stray])),
+            lanes=int(on.sum()),
             says=_sentence(access, region, index[on], off, stray) + passes.get(id(access), ""),
             line=statements[access.line][0] if access.file == launch.file else 0,
         )
@@ -176,11 +182,11 @@ def _statements(file: str, lines: set[int]) -> dict[int, tuple[int, str]]:
 
 
 def _opening(programs: dict[Program, list[Step]], fault: Fault | None) -> tuple[Program, int]:
-    """Open on the fault; or else on a late program's first access that its mask cuts."""
+    """Open on the fault; or else on the widest access that a mask cuts."""
     if fault and programs.get(fault.program):
         return fault.program, len(programs[fault.program]) - 1
     ranked = {
-        (bool(step.on and step.off), bool(step.on), order, -number): (program, number)
+        (bool(step.on and step.off), step.lanes, order, -number): (program, number)
         for order, (program, steps) in enumerate(programs.items())
         for number, step in enumerate(steps)
     }

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,25 +15,28 @@ _MARGIN = 8  # cells drawn beyond an edge, at most
 _PANEL_GAP = (2, 1)  # rows, columns
 
 
-def indices(region: Region, access: Access) -> Array:
-    """Return each lane's index in the tensor, as an array of shape (lanes, rank).
+def indices(region: Region, access: Access) -> tuple[Array, Array]:
+    """Return each lane's index in the tensor, in shape (lanes, rank), and which lanes to draw.
 
     A lane past the end of a row has the address of a cell in the next row. Where the block is a
-    regular tile, such a lane is placed where its author meant it: beyond the edge.
+    regular tile, such a lane is placed where its author meant it: beyond the edge. A masked
+    lane that is in line with no live one, as in a gather, has an address that means nothing.
     """
     offsets = access.offsets
     live = np.ones(offsets.shape, bool) if access.mask is None else access.mask
     anchor = np.unravel_index(int(live.argmax()), offsets.shape)
     start, steps = offsets, np.zeros((*offsets.shape, max(1, len(region.shape))), np.int64)
-    for axis, position in enumerate(np.indices(offsets.shape, sparse=True)):
+    in_line: Any = live
+    for axis, position in enumerate(np.indices(offsets.shape)):
         if along := _direction(region, np.diff(offsets, axis=axis)):
+            in_line = in_line.any(axis, keepdims=True)
             start = start.take([anchor[axis]], axis)
             steps[..., along[0]] += (position - anchor[axis]) * along[1]
     meant = _split(region, start) + steps
     real = live & region.owns(offsets)
     if not _inside(region, meant[real]).all():  # the block really does wrap around
         meant = _split(region, offsets)
-    return meant.reshape(offsets.size, -1)
+    return meant.reshape(offsets.size, -1), np.broadcast_to(in_line, offsets.shape).ravel()
 
 
 def _direction(region: Region, differences: Array) -> tuple[int, int] | None:
@@ -72,6 +76,7 @@ class Sheet:
     @classmethod
     def around(cls, region: Region, lanes: Sequence[Array]) -> "Sheet":
         """Return the sheet that holds the tensor, and as many of these lanes as is reasonable."""
+        lanes = [each for each in lanes if len(each)]
         shape = np.array(region.shape or (1,))
         margin = np.where(np.arange(len(shape)) < len(shape) - 2, 2, _MARGIN)
         margin = np.maximum(margin, shape // 2) if len(shape) < 3 else margin
@@ -125,16 +130,21 @@ class Sheet:
         return cells
 
 
-def area(cells: Array) -> str:
-    """Return an SVG path that covers the nonzero cells, merged into rectangles."""
-    rectangles: list[list[int]] = []
+def rectangles(cells: Array) -> list[list[int]]:
+    """Return the x, y, width and height of rectangles that cover the nonzero cells."""
+    found: list[list[int]] = []
     growing: dict[tuple[int, int, int], list[int]] = {}
     for row, start, end in _runs(cells != 0):
         if (rectangle := growing.pop((row, start, end), None)) is None:
-            rectangles.append(rectangle := [start, row, end - start, 0])
+            found.append(rectangle := [start, row, end - start, 0])
         rectangle[3] += 1
         growing[row + 1, start, end] = rectangle
-    return "".join(f"M{x} {y}h{w}v{h}h-{w}z" for x, y, w, h in rectangles)
+    return found
+
+
+def area(cells: Array) -> str:
+    """Return an SVG path that covers the nonzero cells."""
+    return "".join(f"M{x} {y}h{w}v{h}h-{w}z" for x, y, w, h in rectangles(cells))
 
 
 def borders(cells: Array) -> str:
