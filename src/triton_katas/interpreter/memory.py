@@ -130,6 +130,8 @@ def _part(
     """Check lanes at these `distances` in bytes. `inside` says that all lie within the span."""
     places = offsets = distances >> (dtype.itemsize.bit_length() - 1)
     if dtype.itemsize != region.itemsize:  # the pointer was cast to another width
+        if (distances % dtype.itemsize).any():
+            raise ValueError(f"misaligned address for a {dtype.itemsize}-byte {kind}")
         covered = np.arange(max(1, dtype.itemsize // region.itemsize))
         offsets = (distances // region.itemsize)[..., None] + covered
     cells = region.cells(offsets)

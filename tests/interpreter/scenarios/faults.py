@@ -161,3 +161,11 @@ def check_the_trace():
         copy_kernel[(1,)](zeros(9), zeros(8), 1, 2, 3)
     load, store = watch.launches[0].accesses
     assert (load.tensor, load.offsets[load.mask].tolist(), store.mask) == ("x_ptr", [1, 3, 5], None)
+
+
+def check_a_misaligned_pointer():
+    @triton.jit
+    def kernel(bytes_ptr):
+        tl.load((bytes_ptr + 1).to(tl.pointer_type(tl.int32)))
+
+    assert "misaligned" in stopped(KernelError, kernel, (1,), zeros(8).to(torch.int8)).message

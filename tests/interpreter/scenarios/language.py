@@ -123,3 +123,71 @@ def check_a_lock_orders_plain_stores():
     total, lock = (torch.zeros(1, dtype=torch.int32, device="cuda") for _ in range(2))
     kernel[(5,)](total, lock, num_warps=1)
     assert total.item() == 5
+
+
+def check_the_standard_library():
+    @triton.jit
+    def kernel(out_ptr, x_ptr):
+        i = tl.arange(0, 8)
+        x = tl.load(x_ptr + i)
+        even, odd = tl.split(x.reshape(4, 2))
+        largest, place = tl.max(x, 0, return_indices=True)
+        row, column = tl.swizzle2d(i // 2, i % 2, 4, 2, 2)
+        rows = (
+            tl.sort(x, descending=True),
+            tl.flip(x, 0),
+            tl.softmax(x),
+            tl.sigmoid(x),
+            tl.interleave(odd, even),
+            tl.gather(x, 7 - i, 0),
+            tl.cumprod(x, 0),
+            tl.zeros_like(x) + largest + place + tl.xor_sum(i + 1, 0),
+            (row * 2 + column).to(tl.float32),
+            tl.ravel(tl.permute(x.reshape(2, 2, 2), 2, 0, 1)),
+            tl.fma(x, x, tl.div_rn(x, 2.0)) + tl.sum(x[None, :], 1, keep_dims=True).sum(),
+        )
+        for k in tl.static_range(len(rows)):
+            tl.store(out_ptr + k * x.shape[0] + i, rows[k])
+
+    x, out = torch.randn(8, device="cuda"), torch.empty(11, 8, device="cuda")
+    kernel[(1,)](out, x)
+    expected = [
+        x.sort(descending=True).values,
+        x.flip(0),
+        x.softmax(0),
+        x.sigmoid(),
+        x.view(4, 2).flip(1).flatten(),
+        x.flip(0),
+        x.cumprod(0),
+        0 * x + x.max() + x.argmax() + 8,
+        x.new_tensor([0, 2, 1, 3, 4, 6, 5, 7]),
+        x.view(2, 2, 2).permute(2, 0, 1).flatten(),
+        x * x + x / 2 + x.sum(),
+    ]
+    torch.testing.assert_close(out, torch.stack(expected))
+
+
+def check_helpers_with_constants_defaults_and_early_returns():
+    @triton.constexpr_function
+    def doubled(size):
+        return 2 * size
+
+    @triton.jit
+    def offsets(start, SIZE: tl.constexpr = 2, ACTIVATION: tl.constexpr = None):
+        if ACTIVATION == "negate":
+            return -tl.arange(0, doubled(SIZE))
+        else:
+            return start + tl.arange(0, doubled(SIZE))
+
+    @triton.jit
+    def kernel(out_ptr, absent_ptr, flags_ptr):
+        if absent_ptr is not None:
+            return
+        i = offsets(0)
+        flags = tl.load(flags_ptr + i)
+        tl.store(out_ptr + i, tl.where(flags, offsets(5), offsets(0, ACTIVATION="negate")))
+        tl.store(flags_ptr + i, ~flags)
+
+    flags = torch.tensor([True, False, True, False], device="cuda")
+    assert result(kernel, None, flags) == [5, -1, 7, -3]
+    assert flags.tolist() == [False, True, False, True]
