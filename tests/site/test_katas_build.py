@@ -58,7 +58,7 @@ def test_a_wheel_made_from_the_sdist_builds_the_site_anywhere(tmp_path):
     variables = {
         "PYTHONPATH": f"{tmp_path / 'installed'}{os.pathsep}{os.environ.get('PYTHONPATH', '')}",
         "XDG_CACHE_HOME": str(tmp_path / "cache"),
-        "KATAS_ONLY": "iota,reference/launchers,reference/package",
+        "KATAS_ONLY": "iota,reference/launchers,reference/package,reference/commands",
     }
     command = [sys.executable, "-m", "triton_katas", "build", "--out", "my site"]
     subprocess.run(command, cwd=elsewhere, env=os.environ | variables, check=True)
@@ -66,4 +66,5 @@ def test_a_wheel_made_from_the_sdist_builds_the_site_anywhere(tmp_path):
     assert "<samp>True</samp>" in (site / "problems/iota/index.html").read_text()
     assert 'id="gemv.solution.gemv"' in (site / "reference/launchers/index.html").read_text()
     assert "run_snippet" in (site / "reference/package/index.html").read_text()
+    assert "--require-gpu" in (site / "reference/commands/index.html").read_text()
     assert not list((tmp_path / "installed").rglob(".cache"))
