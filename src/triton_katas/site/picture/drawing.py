@@ -74,9 +74,9 @@ def _figure(scene: Scene, prefix: str, place: int, spoiler: bool) -> str:
             _choices("Program", f"{prefix}-{place}", names, [*scene.programs].index(program)),
             f'<div class="k-pic__tensors">{_tensors(scene, steps, steps[number], prefix)}</div>',
             _key(scene),
-            _stepper(number, len(steps)),
+            f'<div class="k-pic__console">{_stepper(number, len(steps))}',
             f'<p class="k-pic__says" aria-live="polite"><b>Program {spell(program)}, step '
-            f"{number + 1} of {len(steps)}.</b> {_code(steps[number].says)}</p>",
+            f"{number + 1} of {len(steps)}.</b> {_code(steps[number].says)}</p></div>",
             _still(steps),
             _source(scene, steps[number].line, spoiler),
             f'<script type="application/json">{text}</script></div>',
@@ -113,7 +113,7 @@ def _choices(title: str, group: str, names: list[str], chosen: int) -> str:
 
 
 def _tensors(scene: Scene, steps: list[Step], now: Step, prefix: str) -> str:
-    scale = _scale([sheet.size for _, sheet in scene.tensors])
+    scale = _scale(scene)
     figures = []
     for place, (region, sheet) in enumerate(scene.tensors):
         mine = [step for step in steps if step.tensor == place]
@@ -127,13 +127,14 @@ def _tensors(scene: Scene, steps: list[Step], now: Step, prefix: str) -> str:
     return "".join(figures)
 
 
-def _scale(sizes: list[tuple[int, int]]) -> float:
+def _scale(scene: Scene) -> float:
     """Return the pixels a cell: as many as let the grids, wrapped like words, be seen at once."""
+    sizes = [(*sheet.size, len(f"{r.name} {r.shape}")) for r, sheet in scene.tensors]
 
     def height(scale: float) -> float:
         lines, room = [0.0], _WIDTH
-        for rows, columns in sizes:
-            if (width := max(columns * scale, 90) + 42) > _WIDTH + 18:
+        for rows, columns, letters in sizes:
+            if (width := max(columns * scale, 7.3 * letters) + 42) > _WIDTH + 18:
                 return math.inf
             if width > room + 18:
                 lines, room = [*lines, 0.0], _WIDTH

@@ -11,6 +11,7 @@ from triton_katas.site.picture.sheets import Sheet, area, borders, rectangles
 
 LEGIBLE = 12  # pixels that a cell needs to show a sign or a label
 _MOST_LABELS = 600
+_WIDE = 440  # pixels; a phone shrinks such a grid so far that its lettering needs help
 
 _TILE = '<rect x=".05" y=".05" width=".9" height=".9" rx=".14"/>'
 _GHOST = '<rect x=".1" y=".1" width=".8" height=".8" rx=".12" pathLength="16"/>'
@@ -87,6 +88,8 @@ def grid(
         drawn.append(_owner_labels(owners, launch_grid, scale))
     return (
         f'<svg role="img" aria-label="The elements of {escape(region.name)}" '
+        f'style="--on-phone: {width * min(scale, max(16, 0.75 * scale)):.0f}px" '
+        f"{'data-wide ' * (legible and width * scale > _WIDE)}"
         f'width="{width * scale:.0f}" height="{height * scale:.0f}" '
         f'viewBox="{-left:.4f} {-top:.4f} {width:.4f} {height:.4f}">'
         f"{''.join(drawn)}{_ticks(sheet, scale)}</svg>"
@@ -128,7 +131,8 @@ def _ticks(sheet: Sheet, scale: float) -> str:
         min(across, sheet.shape[-1]), 5 + 6 * len(str(across - 1)) + 8 * (scale < LEGIBLE)
     ):
         if at(column)[0] == at(0)[0]:
-            texts.append(_text(column, at(column)[1] + 0.5, -gap, size))
+            minor = " data-minor" * (len(texts) % 2)
+            texts.append(_text(column, at(column)[1] + 0.5, -gap, size, minor))
     pitch = LEGIBLE if scale >= LEGIBLE else 24
     if rank > 1:
         starts = [(row, at(row, 0)[0]) for row in every(sheet.shape[-2], pitch)]
@@ -137,7 +141,7 @@ def _ticks(sheet: Sheet, scale: float) -> str:
         starts = [(row * across, row) for row in every(sheet.size[0], pitch) if wraps]
     texts += [_text(number, -1.3 * gap, y + 0.5, size) for number, y in starts]
     if rank > 2 and scale * sheet.shape[-1] >= 24:
-        for panel in np.ndindex(sheet.shape[:-2]):
+        for panel in np.ndindex(*sheet.shape[:-2]):
             y, x = at(*panel, 0, 0)
             above = y - gap * (2.7 if y == 0 else 1)
             name = ", ".join(map(str, panel))

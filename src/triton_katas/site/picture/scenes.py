@@ -94,14 +94,16 @@ def scene(launch: Launch, fault: Fault | None) -> Scene | None:
         region, sheet = tensors[access.tensor]
         on, off, stray = _sorted_lanes(region, access, fault if access is culprit else None)
         index, shown = lanes[id(access)]
-        touched = sheet.marked(index[on])
-        masked = sheet.marked(index[off & shown & sheet.holds(index)]) > touched
+        flat = index[:, sheet.axes]
+        shown = shown & sheet.holds(flat) & ~np.delete(index, sheet.axes, axis=1).any(axis=1)
+        touched = sheet.marked(flat[on])
+        masked = sheet.marked(flat[off & shown]) > touched
         return Step(
             [*tensors].index(access.tensor),
             access.kind,
             on=area(touched),
             off=area(masked),
-            stray=area(sheet.marked(index[stray])),
+            stray=area(sheet.marked(flat[stray])),
             lanes=int(on.sum()),
             says=_sentence(access, region, index[on], off, stray) + passes.get(id(access), ""),
             line=statements[access.line][0] if access.file == launch.file else 0,

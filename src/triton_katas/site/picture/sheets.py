@@ -64,21 +64,26 @@ class Sheet:
     """Where each index goes. The last two axes are rows and columns; the others pick a panel.
 
     Attributes:
+        axes: The tensor's axes that are drawn, which the other fields and all methods count by.
+            Beyond two, axes of size 1 are left out.
         low: For each axis, the first index that has a place; `high` is one past the last.
         across: How many panels, or cells of a vector, stand side by side.
     """
 
-    shape: tuple[int, ...]
-    low: tuple[int, ...]
-    high: tuple[int, ...]
+    axes: list[int]
+    shape: list[int]
+    low: list[int]
+    high: list[int]
     across: int
 
     @classmethod
     def around(cls, region: Region, lanes: Sequence[Array]) -> "Sheet":
         """Return the sheet that holds the tensor, and as many of these lanes as is reasonable."""
-        lanes = [each for each in lanes if len(each)]
         shape = np.array(region.shape or (1,))
-        margin = np.where(np.arange(len(shape)) < len(shape) - 2, 2, _MARGIN)
+        ones = np.flatnonzero(shape == 1)[: max(0, len(shape) - 2)]
+        axes = [axis for axis in range(len(shape)) if axis not in ones]
+        shape, lanes = shape[axes], [each[:, axes] for each in lanes if len(each)]
+        margin = np.where(np.arange(len(shape)) < len(shape) - 2, 1, shape.clip(3, _MARGIN))
         margin = np.maximum(margin, shape // 2) if len(shape) < 3 else margin
         low = np.maximum(np.min([0 * shape, *(each.min(0) for each in lanes)], 0), -margin)
         high = np.minimum(np.max([shape, *(each.max(0) + 1 for each in lanes)], 0), shape + margin)
@@ -91,7 +96,7 @@ class Sheet:
             square = math.sqrt(panels * (sizes[-2] + 2) / (sizes[-1] + 1))
             most = max(_WIDEST // (sizes[-1] + 1), round(square), 1)
             across = max(n for n in range(1, min(panels, most) + 1) if panels % n == 0 or n == most)
-        return cls(tuple(shape.tolist()), tuple(low.tolist()), tuple(high.tolist()), across or 1)
+        return cls(axes, shape.tolist(), low.tolist(), high.tolist(), across or 1)
 
     @property
     def size(self) -> tuple[int, int]:

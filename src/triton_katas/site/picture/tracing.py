@@ -156,7 +156,11 @@ def _call_run(sizes: Mapping[str, int], submission: Submission) -> None:
 
 
 def _call_launcher(slug: str, case: Case, submission: Submission) -> None:
-    outputs = call(getattr(submission.module, slug), tensors.make_arguments(case.args, "cuda"))
+    launcher, arguments = (
+        getattr(submission.module, slug),
+        tensors.make_arguments(case.args, "cuda"),
+    )
+    outputs = case.call(launcher, **arguments) if case.call else call(launcher, arguments)
     if case.grad is not None:
         backward(outputs, case.grad, lambda grad: tensors.make(grad, "cuda"))
 
