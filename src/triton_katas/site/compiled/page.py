@@ -22,7 +22,7 @@ def section(problem: Problem) -> str:
     ]
     for kernel, rows in by_kernel(report).items():
         blocks.append(f"<p data-search-exclude><code>{escape(kernel)}</code>{_settings(rows)}</p>")
-        blocks.append(markup.table(HEADS, map(cells, rows)))
+        blocks.append(f'<div class="k-compiled">{markup.table(HEADS, map(cells, rows))}</div>')
         blocks += [
             f"<p>Not for {row['target']}: {escape(row['refusal'])}</p>"
             for row in rows

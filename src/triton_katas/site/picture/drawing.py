@@ -16,7 +16,7 @@ from triton_katas.interpreter.launches import spell
 from triton_katas.site.picture import grids
 from triton_katas.site.picture.scenes import MOST_STEPS, Scene, Step, scene
 
-_WIDTH = 670  # pixels that the grids may fill on a desktop; narrower screens scale them down
+_WIDTH = 790  # pixels that the grids may fill on a desktop; narrower screens scale them down
 _KEY = {
     "load": "loaded",
     "store": "stored",
@@ -141,7 +141,7 @@ def _scale(scene: Scene) -> float:
             lines[-1], room = max(lines[-1], rows * scale + 54), int(room - width)
         return sum(lines)
 
-    choices: list[tuple[float, int]] = [(scale, 340) for scale in range(30, 16, -1)]
+    choices: list[tuple[float, int]] = [(scale, 340) for scale in range(30, 15, -1)]
     choices += [(scale, 560) for scale in range(22, 15, -1)]
     choices += [(scale, 820) for scale in range(15, grids.LEGIBLE - 1, -1)]
     choices += [(8 / 2 ** (step / 4), 560) for step in range(80)]
