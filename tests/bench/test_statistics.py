@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from triton_katas.bench import figures
-from triton_katas.bench.statistics import Sample, rounds_within, running_order, summarise
+from triton_katas.bench.statistics import Lead, Sample, rounds_within, running_order, summarise
 
 
 @given(st.integers(1, 7))
@@ -30,6 +30,23 @@ def test_a_contestant_does_not_always_follow_the_same_one():
 @pytest.mark.parametrize(("round_seconds", "rounds"), [(1.0, 9), (0.005, 50), (1e-6, 200)])
 def test_rounds_fill_the_time_within_limits(round_seconds, rounds):
     assert rounds_within(0.25, round_seconds) == rounds
+
+
+def leads(needed_us, samples=10):
+    lead, given = Lead(host_us=80), []
+    for _ in range(samples):
+        given.append(lead.microseconds)
+        lead.note(late=given[-1] < needed_us)
+    return given
+
+
+def test_the_lead_grows_until_the_host_is_in_time():
+    assert leads(100) == [300] * 10
+    assert leads(1000) == [300, 600] + [1200] * 8
+
+
+def test_no_time_is_wasted_on_a_call_that_no_lead_helps():
+    assert leads(float("inf")) == [300, 600, 1200, 2400] + [300] * 6
 
 
 def test_an_outlier_moves_neither_median_nor_quartiles():

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 FEWEST_ROUNDS = 9
 MOST_ROUNDS = 200
 
+_LONGEST_LEAD_US = 10_000
+_DOUBLINGS = 3
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -44,6 +47,32 @@ class Timing:
     def spread(self) -> float:
         """The distance between the quartiles, as a share of the median."""
         return (self.high_us - self.low_us) / self.median_us
+
+
+class Lead:
+    """The head start that the host gets over the GPU, so that it can queue a whole call.
+
+    A call can cost the host far more after a pause than in a loop, as when autograd must wake its
+    thread. So the lead doubles after each late sample. If that never helps, the call itself waits
+    for the GPU, and a long lead would only waste time.
+    """
+
+    def __init__(self, host_us: float) -> None:
+        self._shortest = 3 * host_us + 60
+        self._doublings = 0
+        self._helped = False
+
+    @property
+    def microseconds(self) -> float:
+        """The lead to give the next sample."""
+        hopeless = self._doublings > _DOUBLINGS and not self._helped
+        doublings = 0 if hopeless else min(self._doublings, _DOUBLINGS)
+        return min(_LONGEST_LEAD_US, self._shortest * 2.0**doublings)
+
+    def note(self, late: bool) -> None:
+        """Learn from a sample."""
+        self._doublings += late
+        self._helped |= not late
 
 
 def running_order(names: Sequence[str], round_number: int) -> list[str]:

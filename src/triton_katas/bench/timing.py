@@ -9,13 +9,19 @@ from typing import Any
 
 import torch
 
-from triton_katas.bench.statistics import Sample, Timing, rounds_within, running_order, summarise
+from triton_katas.bench.statistics import (
+    Lead,
+    Sample,
+    Timing,
+    rounds_within,
+    running_order,
+    summarise,
+)
 
 Call = Callable[[], object]
 
 _FLUSH_TIMES_L2 = 4
 _SHORT_US = 500
-_LONGEST_LEAD_US = 10_000
 _CYCLES_PER_US = 2000  # at least a microsecond on any GPU clocked under 2 GHz
 
 
@@ -73,6 +79,7 @@ class _Runner:
             costs.append((time.perf_counter() - started) * 1e6)
         torch.cuda.synchronize()
         self.host_us = statistics.median(costs)
+        self.lead = Lead(self.host_us)
 
     def sample(self) -> Sample:
         start, end = _event(), _event()
@@ -82,14 +89,14 @@ class _Runner:
             # follows the same kernel, as eager and compiled cuBLAS calls do, would find it loaded.
             self.call()
         # The GPU spins while the host queues the call, so that it never idles inside the span.
-        lead_us = min(_LONGEST_LEAD_US, 3 * self.host_us + 60)
-        torch.cuda._sleep(int(lead_us * _CYCLES_PER_US))  # type: ignore[no-untyped-call]
+        torch.cuda._sleep(int(self.lead.microseconds * _CYCLES_PER_US))  # type: ignore[no-untyped-call]
         # Flush by reading. Writing would leave dirty lines for the call to write back.
         ballast.sum()
         start.record()
         self.call()
         end.record()
         late = start.query()
+        self.lead.note(late)
         end.synchronize()
         return Sample(start.elapsed_time(end) * 1000, late)
 
