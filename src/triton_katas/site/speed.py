@@ -62,7 +62,7 @@ def _warnings(measurement: Measurement) -> str:
 
 
 def _headline(result: Result) -> str:
-    name, peer, ratio = escape(result.name), result.fastest_peer, result.ratio()
+    name, peer, ratio = f"<em>{escape(result.name)}</em>", result.fastest_peer, result.ratio()
     if not result.ours.timing:
         return f"On {name} the solution <strong>was not timed</strong>."
     share = f"{figures.percent(result.share())} of the ceiling ({figures.ceiling(result)})"
