@@ -137,3 +137,15 @@ def test_only_its_own_files_are_overwritten(trace, tmp_path):
 def test_a_file_with_nothing_to_draw(trace, source, words):
     status, html, printed = trace(source)
     assert (status, html) == (2, None) and words in printed
+
+
+def test_empty_tensors(trace):
+    status, html, _ = trace(FOUR_AXES.replace("(2, 2, 3, 2,", "(0, 2, 3, 2,"))
+    assert status == 1 and launches(html)[0]["0"][0]["stray"]
+
+
+def test_blocks_that_cannot_shrink_get_a_larger_ragged_size(trace):
+    source = COPY.replace("copy", "iota_kernel").replace("BLOCK = 8", "")
+    _, html, _ = trace(source.replace("n, BLOCK)", "n, 256)"))
+    *_, last = programs = launches(html)[0].values()
+    assert len(programs) >= 3 and last[0]["off"]

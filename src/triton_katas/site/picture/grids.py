@@ -72,7 +72,9 @@ def grid(
         prefix: That of the picture's patterns.
     """
     (rows, columns), elements, legible = sheet.size, sheet.elements(), scale >= LEGIBLE
-    left, top = 22 / scale, (30 if len(sheet.shape) > 2 else 16) / scale
+    wraps = len(sheet.shape) == 1 and rows > 1
+    digits = len(str(sheet.shape[0] if wraps else rows))
+    left, top = max(22, 6 * digits + 6) / scale, (30 if len(sheet.shape) > 2 else 16) / scale
     width, height = columns + left + 2 / scale, rows + top + 2 / scale
     writers = region.history.writer[region.cells(region.offsets())].ravel().clip(0)
     owners = sheet.marked(elements, writers)
@@ -83,7 +85,7 @@ def grid(
 
     drawn = [layer("idle", area(sheet.marked(elements)))]
     drawn += [layer(name, layers.get(name, "")) for name in LAYERS]
-    if owners.max() <= _MOST_LABELS:
+    if owners.max(initial=0) <= _MOST_LABELS:
         drawn.append(f'<path class="k-pic__owners" d="{borders(owners)}"/>')
         drawn.append(_owner_labels(owners, launch_grid, scale))
     return (
@@ -139,7 +141,7 @@ def _ticks(sheet: Sheet, scale: float) -> str:
     else:
         wraps = sheet.size[0] > 1 and sheet.low[0] == 0
         starts = [(row * across, row) for row in every(sheet.size[0], pitch) if wraps]
-    texts += [_text(number, -1.3 * gap, y + 0.5, size) for number, y in starts]
+    texts += [_text(n, -gap / 2, y + 0.5, size, " data-row") for n, y in starts]
     if rank > 2 and scale * sheet.shape[-1] >= 24:
         for panel in np.ndindex(*sheet.shape[:-2]):
             y, x = at(*panel, 0, 0)

@@ -87,16 +87,17 @@ class Sheet:
         margin = np.maximum(margin, shape // 2) if len(shape) < 3 else margin
         low = np.maximum(np.min([0 * shape, *(each.min(0) for each in lanes)], 0), -margin)
         high = np.minimum(np.max([shape, *(each.max(0) + 1 for each in lanes)], 0), shape + margin)
+        high = high.clip(1)  # an empty tensor still takes up a little room
         sizes = (high - low).tolist()
         if len(sizes) == 1:
-            across = max(_WIDEST, 2 ** math.ceil(math.log2(2 * math.sqrt(sizes[0] or 1))))
+            across = max(_WIDEST, 2 ** math.ceil(math.log2(2 * math.sqrt(sizes[0]))))
             across = min(across, sizes[0])
         else:
             panels = math.prod(sizes[:-2])
             square = math.sqrt(panels * (sizes[-2] + 2) / (sizes[-1] + 1))
             most = max(_WIDEST // (sizes[-1] + 1), round(square), 1)
             across = max(n for n in range(1, min(panels, most) + 1) if panels % n == 0 or n == most)
-        return cls(axes, shape.tolist(), low.tolist(), high.tolist(), across or 1)
+        return cls(axes, shape.tolist(), low.tolist(), high.tolist(), across)
 
     @property
     def size(self) -> tuple[int, int]:
@@ -114,7 +115,7 @@ class Sheet:
 
     def place(self, index: Array) -> tuple[Array, Array]:
         """Return the rows and columns. An index that has no place takes the nearest."""
-        sizes = np.maximum(np.subtract(self.high, self.low), 1)
+        sizes = np.subtract(self.high, self.low)
         index = np.clip(index - self.low, 0, sizes - 1).astype(np.intp)
         if len(sizes) == 1:
             return index[:, 0] // self.across, index[:, 0] % self.across

@@ -1,6 +1,7 @@
 """Runs source text in the interpreter and returns its picture. Call `pretend_cuda` first."""
 
 import ast
+import itertools
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -107,11 +108,17 @@ def of_source(
     faithful = _programs(shrunk) > _programs(own) or _programs(own) >= _SEVERAL_PROGRAMS
     if faithful and own.outcome() == shrunk.outcome():
         return shrunk.picture()
-    for name, action in larger:
-        if own.fault or own.error or _programs(own) >= _SEVERAL_PROGRAMS:
-            break
-        own = attempt(name, action, {})
-    return own.picture()
+    traces = itertools.chain([own], (attempt(name, action, {}) for name, action in larger))
+    return next(filter(_is_telling, traces), own).picture()
+
+
+def _is_telling(trace: _Trace) -> bool:
+    """Tell whether it went wrong, or shows several programs and an edge that does not fit."""
+    if trace.fault or trace.error:
+        return True
+    masks = [a.mask for each in trace.launches for a in each.accesses if a.mask is not None]
+    written = [r.written() for each in trace.launches for r in each.tensors.values() if r.stores]
+    return _programs(trace) >= _SEVERAL_PROGRAMS and not all(a.all() for a in masks + written)
 
 
 def _programs(trace: _Trace) -> int:
