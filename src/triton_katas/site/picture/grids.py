@@ -119,7 +119,8 @@ def _owner_labels(owners: Array, launch_grid: tuple[int, ...], scale: float) -> 
 
 def _ticks(sheet: Sheet, scale: float) -> str:
     """Number the rows and columns of the first panel, and name each panel."""
-    rank, gap, size, texts = len(sheet.shape), 8 / scale, 10 / scale, []
+    rank, gap, size = len(sheet.shape), 8 / scale, 10 / scale
+    texts: list[str] = []
 
     def at(*index: int) -> tuple[int, int]:
         rows, columns = sheet.place(np.array([(0,) * (rank - len(index)) + index]))
