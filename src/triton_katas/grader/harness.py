@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from triton_katas import interpreter
-from triton_katas.grader.findings import CANNOT_JUDGE, Finding, Rejected
+from triton_katas.grader.findings import CANNOT_JUDGE, Finding, OutOfTime, Rejected
 from triton_katas.grader.submission import Submission, causes, describe
 from triton_katas.interpreter import Launch, Watch
 
@@ -97,12 +97,8 @@ class Harness:
             Rejected: It raised an error, or the interpreter stopped it.
         """
         self.progress(during)
-        before = settings.pop("before", None)
-
-        def check_first(launch: Launch) -> None:
-            self._check_grid(launch)
-            if before:
-                before(launch)
+        settings["before"] = _ours(self._check_grid, settings.get("before"))
+        settings["after"] = _ours(settings.get("after"))
 
         with contextlib.ExitStack() as stack:
             if quiet:
@@ -111,12 +107,14 @@ class Harness:
             if spoil_empty:
                 stack.enter_context(_spoiled_empties())
             try:
-                with interpreter.watch(before=check_first, **settings) as watch:
+                with interpreter.watch(**settings) as watch:
                     try:
                         yield watch
                     finally:
                         self._note(watch)
-            except (Exception, SystemExit, interpreter.Fault) as error:
+            except (Rejected, OutOfTime):
+                raise
+            except BaseException as error:
                 raise self.rejection(error, during) from error
 
     def rejection(self, error: BaseException, during: str) -> Rejected:
@@ -170,6 +168,20 @@ class Harness:
                 self.warn(notice.code, notice.message, self.own(notice.file, notice.line))
         for launch in watch.launches:
             self.seen.add(launch)
+
+
+def _ours(*callbacks: Callable[[Launch], None] | None) -> Callable[[Launch], None]:
+    """Join the grader's callbacks. They run inside the file's call, but their errors are ours."""
+
+    def joined(launch: Launch) -> None:
+        try:
+            for callback in filter(None, callbacks):
+                callback(launch)
+        except Exception as error:
+            message = f"the grader cannot follow this launch: {describe(error)}"
+            raise Rejected(CANNOT_JUDGE, message, launch.call_line) from error
+
+    return joined
 
 
 class _Sink(io.StringIO):

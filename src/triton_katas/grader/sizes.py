@@ -76,16 +76,16 @@ def _shapes(launch: Launch) -> list[tuple[int, ...]]:
 
 def past_a_fixed_launch(session: Session, tried: list[Sizes]) -> Iterator[Sizes]:
     """Yield sizes that outgrow a grid and blocks which stay the same however large the input."""
-    smallest = tried[0]
-    for name in smallest:
+    for name in tried[0]:
         longest = max(sizes[name] for sizes in tried)
-        near, far = (
-            runs.first_launch(session, {**smallest, name: n}) for n in (longest, _FURTHEST)
-        )
-        if near is None or far is None:
-            continue
-        blocks = [[launch.arguments[n] for n in launch.constexprs] for launch in (near, far)]
-        if near.grid == far.grid and blocks[0] == blocks[1]:
-            reach = math.prod(near.grid) * max([1, *(n for n in blocks[0] if type(n) is int)])
-            if longest <= reach < _FURTHEST:
-                yield {**smallest, name: reach + reach // 4}
+        if near := runs.first_launch(session, {**tried[0], name: longest}):
+            reach = math.prod(near.grid) * max([1, *_blocks(near)])
+            beyond = {**tried[0], name: reach + reach // 4}
+            far = runs.first_launch(session, beyond) if longest <= reach < _FURTHEST else None
+            if far and (far.grid, _blocks(far)) == (near.grid, _blocks(near)):
+                yield beyond
+
+
+def _blocks(launch: Launch) -> list[int]:
+    constants = (launch.arguments[name] for name in launch.constexprs)
+    return [value for value in constants if type(value) is int]

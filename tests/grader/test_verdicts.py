@@ -1,0 +1,76 @@
+"""Files as people write them, each with the verdict that it must get."""
+
+import runpy
+from importlib import metadata
+from pathlib import Path
+
+import pytest
+
+from triton_katas import grader, runner
+
+STYLES = runpy.run_path(str(Path(__file__).with_name("styles.py")))
+SAMPLES = STYLES["SAMPLES"]
+HAS_BLOCK_POINTERS = tuple(map(int, metadata.version("triton").split(".")[:2])) < (3, 9)
+
+# The finding that each sample must get: its code, words on its line, and words in its message.
+FINDINGS = {
+    "right/matmul__autotuned": ("tf32", "tl.dot", "ieee"),
+    "tricky/gemv__block_pointers": ("block-pointers", "make_block_ptr", "3.9"),
+    "tricky/gemv__no_other": ("masked-undefined", "tl.load", "undefined"),
+    "tricky/matmul__python_and": ("python-and", " and ", "`&`"),
+    "wrong/gemv__autotuned_atomic": ("autotune-atomics", "atomic_add", "reset_to_zero"),
+    "wrong/gemv__fixed_block": ("wrong-values", "tl.store", "BLOCK_K is fixed at 256"),
+    "wrong/iota__floor_grid": ("unwritten-output", "n // 256", "floor-divided grid"),
+    "wrong/iota__never_launched": ("no-launch", "def run", "never launches"),
+    "wrong/iota__no_tail_mask": ("out-of-bounds", "tl.store", "missing tail mask"),
+    "wrong/iota__plain_global": ("compile-error", "* BLOCK", "global variable BLOCK"),
+    "wrong/matmul__ignores_strides": ("out-of-bounds", "* K", "`a_row`, which the kernel never"),
+    "wrong/matmul__no_k_mask": ("out-of-bounds", "a = tl.load", "Nothing stops `ks`"),
+    "wrong/matmul__shared_memory": ("shared-memory", "[grid]", "shared memory"),
+    "wrong/matmul__tf32_tight_tolerance": ("tf32-tolerance", "tl.dot", "atol=0.001"),
+    "wrong/matmul__torch_vs_torch": ("vacuous-check", "allclose", "spoiled"),
+    "wrong/matmul_bias__added_by_torch": ("torch-does-the-work", "[grid]", "never reads `bias`"),
+    "wrong/matmul_bias__wrong_axis": ("wrong-values", "bias[:, None]", "wrong axis"),
+    "wrong/matmul_relu__inside_k_loop": ("wrong-values", "tl.maximum", "inside the K loop"),
+}
+
+
+@pytest.mark.parametrize(
+    "name", sorted(f"{path.parent.name}/{path.stem}" for path in SAMPLES.glob("*/*.py"))
+)
+def test_a_sample_gets_its_verdict(name):
+    """Where there is a GPU, the right ones run on it too."""
+    path = SAMPLES / f"{name}.py"
+    verdict = grader.check_file(path, settings=grader.Settings(timeout=600))
+    wrong = name.startswith("wrong/") or ("block_pointers" in name and not HAS_BLOCK_POINTERS)
+    assert (verdict.problem, verdict.status) == (path.stem.partition("__")[0], wrong), verdict
+    assert (verdict.ran_on != "CPU interpreter") == (runner.gpu_available() and not wrong)
+    if name not in FINDINGS:
+        assert not verdict.findings
+        return
+    code, on_line, says = FINDINGS[name]
+    finding = verdict.findings[0]
+    assert finding.code == code
+    assert on_line in path.read_text().splitlines()[finding.line - 1]
+    assert says in finding.message
+
+
+def judged(style):
+    settings = grader.Settings(timeout=600, target="sm_90", gpu=False, run_first=False)
+    return grader.check_source(style.source(), settings=settings)
+
+
+@pytest.mark.parametrize("style", STYLES["RIGHT"].values(), ids=STYLES["RIGHT"])
+def test_a_right_file_passes(style):
+    verdict = judged(style)
+    assert verdict.passed, verdict
+    assert {finding.code for finding in verdict.findings} == set(style.warns)
+
+
+@pytest.mark.parametrize("style", STYLES["WRONG"].values(), ids=STYLES["WRONG"])
+def test_a_wrong_file_is_rejected_and_no_cause_is_made_up(style):
+    verdict = judged(style)
+    assert [error.code for error in verdict.errors][:1] == [style.code], verdict
+    error = verdict.errors[0]
+    assert error.line is not None
+    assert style.cause in error.message if style.cause else "Likely cause" not in error.message

@@ -1,0 +1,32 @@
+"""The pitfalls of a problem page come from real runs."""
+
+import pytest
+
+from triton_katas import runner
+from triton_katas.errors import KatasError
+from triton_katas.site import pitfalls
+
+
+@pytest.fixture
+def one_mistake(scratch_problem, tmp_path, monkeypatch):
+    """`matmul` with only its first mistake, the missing mask along K, and an empty cache."""
+    monkeypatch.setenv("KATAS_CACHE", str(tmp_path / "cache"))
+    with scratch_problem.spec_path.open("a") as spec:
+        spec.write("MISTAKES = MISTAKES[:1]\n")
+    return scratch_problem
+
+
+def test_a_pitfall_shows_the_diff_the_fooled_run_and_the_finding(one_mistake, monkeypatch):
+    html = pitfalls.section(one_mistake)
+    assert "mask=offs_m[:, None] &lt; M" in html.partition("<ins")[2]
+    assert "Plain <code>run()</code> returned <code>True</code>" in html
+    assert "error[out-of-bounds]" in html and "missing tail mask" in html
+    monkeypatch.setattr(runner, "run_job", None)  # a second build runs nothing
+    assert pitfalls.section(one_mistake) == html
+
+
+def test_a_mistake_that_the_grader_names_otherwise_fails_the_build(one_mistake):
+    with one_mistake.spec_path.open("a") as spec:
+        spec.write("object.__setattr__(MISTAKES[0], 'code', 'race')\n")
+    with pytest.raises(KatasError, match="should be rejected as race, but the grader says out-of"):
+        pitfalls.section(one_mistake)
