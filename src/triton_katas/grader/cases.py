@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -219,9 +220,13 @@ class _Trial:
                 outputs.check_unchanged(self.session, self.launches, name, tensor, before)
 
     def _check_path(self) -> None:
-        ran = list(dict.fromkeys(launch.kernel for launch in self.launches))
-        if missing := [kernel for kernel in self.case.launches if kernel not in ran]:
-            message = f"this call should launch {missing[0]}, and launches {ran or 'nothing'}."
+        other_size = self.case.sms is not None and not self.session.interpreted
+        other_kind = self.case.launches_on and self.session.target not in self.case.launches_on
+        if other_size or other_kind:
+            return
+        wanted, ran = list(self.case.launches), [launch.kernel for launch in self.launches]
+        if Counter(wanted) - Counter(ran):
+            message = f"this call should launch {wanted}, and launches {ran or 'nothing'}."
             raise Rejected("constraint", message, self.line)
 
     def _is_work(self, host: dict[str, Any], found: dict[str, tuple[Any, Expect]]) -> bool:

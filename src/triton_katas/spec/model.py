@@ -23,6 +23,7 @@ class Case:
         grad: The incoming gradient, or one an output. Makes this a backward case: the gradients
             of the arguments with `requires_grad` are compared with `Spec.gradients`.
         launches: Names of the kernels that this call must launch, which proves a path taken.
+            A name given twice must be launched twice.
         gpu_only: Too large or too slow for the interpreter, or meaningless there.
         advisory: Goes beyond the problem's statement. Our solution must pass it; a learner's
             file that fails it gets a warning.
@@ -34,7 +35,10 @@ class Case:
             that calls the launcher (keywords override arguments; outputs come back as NumPy
             arrays), then the arguments as the reference does. Returns what is wrong, or `None`.
         sms: How many multiprocessors the interpreter's pretended GPU has in this case. A few make
-            a persistent kernel loop on a small input.
+            a persistent kernel loop on a small input. A real GPU has its own number, so
+            `launches` is then checked only in the interpreter.
+        launches_on: The architectures, such as `sm_90`, that have the path which `launches`
+            proves, if not all do. On others the case checks only the values.
     """
 
     name: str
@@ -48,6 +52,7 @@ class Case:
     call: Callable[..., Any] | None = None
     verify: Callable[..., str | None] | None = None
     sms: int | None = None
+    launches_on: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,480 @@
+# SPDX-License-Identifier: MIT. Copyright (c) 2026 The Triton Katas authors.
+"""relu(A @ B + bias) for production: any shape and strides, by the path that suits them.
+
+Read it from the bottom. `fast_matmul` checks its inputs and deals with autograd and
+torch.compile, and `product` picks one of three paths. Nothing is tuned at run time.
+
+- `pointer_product`: the plain tiled kernel, for small products and for GPUs without TMA.
+- `descriptor_product`: a persistent kernel on tensor descriptors, for float16 and bfloat16.
+- `planes_product`: float32 on the bfloat16 tensor cores, without losing accuracy.
+"""
+
+import functools
+import math
+import re
+from typing import Any, NamedTuple
+
+import torch
+import triton
+import triton.language as tl
+from triton.tools.tensor_descriptor import TensorDescriptor
+
+DTYPES = (torch.float32, torch.float16, torch.bfloat16)
+INTERPRETED = triton.knobs.runtime.interpret
+GROUP_M = tl.constexpr(16)
+
+
+class Tile(NamedTuple):
+    """Block sizes and launch options, with the time that they took on an H100."""
+
+    m: int
+    n: int
+    k: int
+    warps: int
+    stages: int
+    ns: float  # for one multiprocessor to advance one tile by one element of K
+
+    def cover(self, M: int, N: int) -> int:
+        """Return how many of these tiles cover an (M, N) matrix."""
+        return cdiv(M, self.m) * cdiv(N, self.n)
+
+    def config(self) -> dict[str, int]:
+        """Return this tile as a launch's keyword arguments."""
+        blocks = {"BLOCK_M": self.m, "BLOCK_N": self.n, "BLOCK_K": self.k}
+        return blocks | {"num_warps": self.warps, "num_stages": self.stages}
+
+
+# Largest first. The tiles of the pointer kernel fit in 64 KB of shared memory.
+SINGLE_TILES = (Tile(64, 64, 32, 4, 3, 25), Tile(32, 64, 32, 4, 3, 15), Tile(16, 32, 64, 4, 3, 6))
+HALF_TILES = (Tile(128, 128, 32, 4, 4, 7.5), Tile(64, 64, 64, 4, 4, 3), Tile(16, 64, 64, 4, 4, 2))
+TMA_TILES = (
+    Tile(128, 256, 64, 8, 4, 10.4),
+    Tile(128, 128, 64, 4, 5, 5.5),
+    Tile(64, 128, 128, 4, 4, 3.7),
+    Tile(64, 64, 128, 4, 4, 2.6),
+    Tile(16, 128, 128, 4, 4, 3.0),
+    Tile(16, 32, 256, 4, 4, 1.0),
+)
+PLANES_TILE = Tile(64, 128, 32, 4, 3, 19)
+LAUNCH_NS = 3000  # what a second launch adds, before it does any work
+
+
+@triton.jit
+def tile_corner(tile, M, N, BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr):
+    """Return the first row and column of a tile. Tiles are numbered in groups, for the L2 cache."""
+    tiles_m, tiles_n = (M - 1) // BLOCK_M + 1, (N - 1) // BLOCK_N + 1
+    first_m = tile // (GROUP_M * tiles_n) * GROUP_M
+    height = tl.minimum(tiles_m - first_m, GROUP_M)
+    place = tile % (GROUP_M * tiles_n)
+    return (first_m + place % height) * BLOCK_M, place // height * BLOCK_N
+
+
+@triton.jit
+def epilogue(acc, bias_ptr, stride_bias, offs_n, N, RELU: tl.constexpr):
+    """Return the float32 block `acc` with the bias of its columns added and ReLU applied."""
+    if bias_ptr is not None:
+        bias = tl.load(bias_ptr + offs_n.to(tl.int64) * stride_bias, mask=offs_n < N, other=0.0)
+        acc += bias.to(tl.float32)[None, :]
+    if RELU:
+        acc = tl.maximum(acc, 0.0, propagate_nan=tl.PropagateNan.ALL)
+    return acc
+
+
+@triton.jit
+def store_block(c_ptr, block, split, m, n, M, N):
+    """Store a block at row m and column n of `c[split]`, where c is contiguous (splits, M, N)."""
+    rows, cols = tl.arange(0, block.shape[0])[:, None], n + tl.arange(0, block.shape[1])[None, :]
+    # Only the corner's offset has 64 bits. A whole block of those would spill from registers.
+    corner = c_ptr + (tl.cast(split, tl.int64) * M + m) * N
+    tl.store(corner + (rows * N + cols), block, mask=(rows < M - m) & (cols < N))
+
+
+@triton.jit
+def load_block(desc, plane, row, col, TRANSPOSED: tl.constexpr):
+    """Load a 2-D block from a 3-D descriptor, which may hold the transposed matrices."""
+    if TRANSPOSED:
+        block = desc.load([plane, col, row])
+        return block.reshape(block.shape[1], block.shape[2]).T
+    else:
+        block = desc.load([plane, row, col])
+        return block.reshape(block.shape[1], block.shape[2])
+
+
+@triton.jit
+def fast_matmul_kernel(
+    a_ptr, b_ptr, c_ptr, bias_ptr, only_if_ptr, M, N, K,
+    stride_am, stride_ak, stride_bk, stride_bn, stride_bias, RELU: tl.constexpr,
+    BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr,
+):  # fmt: skip
+    """Compute one tile over one split of K, through pointers. Given a flag, only if it is set."""
+    if only_if_ptr is not None:  # noqa: SIM102 - this one is decided at compile time
+        if tl.load(only_if_ptr) == 0:
+            return
+    # 64-bit indices, so that index * stride does not wrap in a tensor past 2**31 elements.
+    m, n = tile_corner(tl.program_id(0).to(tl.int64), M, N, BLOCK_M, BLOCK_N)
+    split = tl.program_id(1)
+    span = tl.cdiv(tl.cast(K, tl.int64), tl.num_programs(1) * BLOCK_K) * BLOCK_K
+    length = tl.minimum(span, K - split * span).to(tl.int32)
+    offs_m, offs_n = m + tl.arange(0, BLOCK_M), n + tl.arange(0, BLOCK_N)
+    lanes = tl.arange(0, BLOCK_K)
+    offs_k = split * span + lanes
+    a_ptrs = a_ptr + offs_m[:, None] * stride_am + offs_k[None, :] * stride_ak
+    b_ptrs = b_ptr + offs_k[:, None] * stride_bk + offs_n[None, :] * stride_bn
+
+    acc = tl.zeros((BLOCK_M, BLOCK_N), dtype=tl.float32)
+    for k in range(0, length, BLOCK_K):
+        a = tl.load(a_ptrs, mask=(offs_m[:, None] < M) & (lanes[None, :] < length - k), other=0.0)
+        b = tl.load(b_ptrs, mask=(lanes[:, None] < length - k) & (offs_n[None, :] < N), other=0.0)
+        acc = tl.dot(a, b, acc, input_precision="ieee")
+        a_ptrs += BLOCK_K * tl.cast(stride_ak, tl.int64)
+        b_ptrs += BLOCK_K * tl.cast(stride_bk, tl.int64)
+    acc = epilogue(acc, bias_ptr, stride_bias, offs_n, N, RELU)
+    store_block(c_ptr, acc, split, m, n, M, tl.cast(N, tl.int64))
+
+
+@triton.jit(do_not_specialize=["M", "first_job", "end_job"])
+def persistent_kernel(
+    a_desc, b_desc, c_desc, c_ptr, bias_ptr, M, N, K, first_job, end_job, splits, stride_bias,
+    RELU: tl.constexpr, A_T: tl.constexpr, B_T: tl.constexpr,
+    WHOLE_M: tl.constexpr, WHOLE_N: tl.constexpr,
+    BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr,
+):  # fmt: skip
+    """Do every `num_programs`-th job: one block of a (WHOLE_M, WHOLE_N) tile, over one split."""
+    ACROSS: tl.constexpr = WHOLE_N // BLOCK_N
+    PIECES: tl.constexpr = WHOLE_M // BLOCK_M * ACROSS
+    steps = tl.cdiv(K, splits * BLOCK_K)
+    for job in tl.range(first_job + tl.program_id(0), end_job, tl.num_programs(0), flatten=True):
+        piece, split, tile = job % PIECES, job // PIECES % splits, job // PIECES // splits
+        m, n = tile_corner(tile, M, N, WHOLE_M, WHOLE_N)
+        m, n = m + piece // ACROSS * BLOCK_M, n + piece % ACROSS * BLOCK_N
+        acc = tl.zeros((BLOCK_M, BLOCK_N), dtype=tl.float32)
+        for step in range(steps):
+            k = (split * steps + step) * BLOCK_K
+            acc = tl.dot(load_block(a_desc, 0, m, k, A_T), load_block(b_desc, 0, k, n, B_T), acc)
+
+        if c_desc is None:
+            acc = epilogue(acc, bias_ptr, stride_bias, n + tl.arange(0, BLOCK_N), N, RELU)
+            store_block(c_ptr, acc, split, m, n, M, N)
+        else:  # TMA stores from shared memory: half a tile at a time leaves room for a 4th stage
+            halves = acc.reshape(BLOCK_M, 2, BLOCK_N // 2).permute(0, 2, 1).split()
+            for i in tl.static_range(2):
+                col = n + i * (BLOCK_N // 2)
+                offs_n = col + tl.arange(0, BLOCK_N // 2)
+                half = epilogue(halves[i], bias_ptr, stride_bias, offs_n, N, RELU)
+                c_desc.store([m, col], half.to(c_desc.dtype))
+
+
+@triton.jit(do_not_specialize=["M"])
+def planes_kernel(
+    a_desc, b_desc, c_ptr, bias_ptr, M, N, K, stride_bias,
+    RELU: tl.constexpr, A_T: tl.constexpr, B_T: tl.constexpr,
+    BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr,
+):  # fmt: skip
+    """Compute one float32 tile, where A = a0 + a1 + a2 and B = b0 + b1 + b2, in bfloat16."""
+    m, n = tile_corner(tl.program_id(0), M, N, BLOCK_M, BLOCK_N)
+    acc = tl.zeros((BLOCK_M, BLOCK_N), dtype=tl.float32)
+    for k in range(0, K, BLOCK_K):
+        a0, b0 = load_block(a_desc, 0, m, k, A_T), load_block(b_desc, 0, k, n, B_T)
+        a1, b1 = load_block(a_desc, 1, m, k, A_T), load_block(b_desc, 1, k, n, B_T)
+        a2, b2 = load_block(a_desc, 2, m, k, A_T), load_block(b_desc, 2, k, n, B_T)
+        # The six of the nine products that float32 can see, smallest first.
+        small = tl.dot(a1, b1, tl.dot(a0, b2, tl.dot(a2, b0)))
+        whole = tl.dot(a0, b0, tl.dot(a0, b1, tl.dot(a1, b0, small)))
+        acc += whole  # not inside tl.dot: a tensor core truncates its sums, which would pile up
+    acc = epilogue(acc, bias_ptr, stride_bias, n + tl.arange(0, BLOCK_N), N, RELU)
+    store_block(c_ptr, acc, 0, m, n, M, N)
+
+
+@triton.jit(do_not_specialize=["rows"])
+def repack_kernel(
+    x_ptr, out_ptr, inexact_ptr, rows, cols, pitch, stride_row, stride_col,
+    BLOCK_R: tl.constexpr, BLOCK_C: tl.constexpr,
+):  # fmt: skip
+    """Copy a block of x to rows of length `pitch`. Given a flag, cut it into three planes."""
+    block, blocks_c = tl.program_id(0).to(tl.int64), tl.cdiv(pitch, BLOCK_C)
+    offs_r = block // blocks_c * BLOCK_R + tl.arange(0, BLOCK_R)[:, None]
+    offs_c = block % blocks_c * BLOCK_C + tl.arange(0, BLOCK_C)[None, :]
+    x_ptrs = x_ptr + offs_r * stride_row + offs_c * stride_col
+    x = tl.load(x_ptrs, mask=(offs_r < rows) & (offs_c < cols), other=0.0)
+    padded = (offs_r < rows) & (offs_c < pitch)  # writing the padding too allows 16-byte stores
+    if inexact_ptr is None:
+        tl.store(out_ptr + offs_r * pitch + offs_c, x, mask=padded)
+    else:
+        rest = x
+        for plane in tl.static_range(3):
+            part = rest.to(tl.bfloat16).to(tl.float32)
+            tl.store(out_ptr + (offs_r + plane * rows.to(tl.int64)) * pitch + offs_c, part, padded)
+            rest -= part
+        # NaN, infinity and the tiniest numbers leave a rest. Huge ones overflow plane by plane.
+        if tl.max(((rest != 0) | (tl.abs(x) > 2.0**56)).to(tl.int32)) != 0:
+            tl.atomic_or(inexact_ptr, 1)
+
+
+@triton.jit(do_not_specialize=["splits"])
+def sum_splits_kernel(
+    parts_ptr, c_ptr, bias_ptr, size, N, splits, stride_bias,
+    RELU: tl.constexpr, BLOCK_S: tl.constexpr, BLOCK: tl.constexpr,
+):  # fmt: skip
+    """Add up BLOCK columns of `parts`, seen as (splits, size), and finish them into C."""
+    offs = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
+    offs_s = tl.arange(0, BLOCK_S).to(tl.int64)
+    inside = (offs_s[:, None] < splits) & (offs[None, :] < size)
+    parts = tl.load(parts_ptr + offs_s[:, None] * size + offs[None, :], mask=inside, other=0.0)
+    total = tl.sum(parts, axis=0, keep_dims=True)
+    total = epilogue(total, bias_ptr, stride_bias, offs % N, N, RELU)
+    tl.store(c_ptr + offs[None, :], total, mask=offs[None, :] < size)
+
+
+def cdiv(x: int, y: int) -> int:
+    """Return x / y rounded up. `triton.cdiv` costs the host microseconds a call."""
+    return -(-x // y)
+
+
+@functools.cache
+def has_tma(device: torch.device) -> bool:
+    """Return whether `device`, the current GPU, has TMA and the 227 KB that its tiles need."""
+    return INTERPRETED or triton.runtime.driver.active.get_current_target().arch in (90, 100, 103)
+
+
+@functools.lru_cache(maxsize=4096)
+def plan(tiles: tuple[Tile, ...], M: int, N: int, K: int, sms: int) -> tuple[Tile, int, Tile]:
+    """Return what should finish soonest: a tile, the splits of K, and the last wave's tile."""
+    reading_ns = (M + N) * K / (10 * sms)  # memory feeds a multiprocessor 10 elements a nanosecond
+    options = []
+
+    def consider(busy_ns: float, extra_ns: float, *choice: Any) -> None:
+        # The two overlap, so the longer counts in full and the shorter hardly at all.
+        options.append((math.hypot(busy_ns, reading_ns) + extra_ns, choice))
+
+    for tile in tiles:
+        count, tile_ns = tile.cover(M, N), K * tile.ns
+        if K <= 2**30:  # the loop over a split counts in 32 bits
+            consider(cdiv(count, sms) * tile_ns, 0, tile, 1, tile)
+        if (splits := max(min(sms // count, K // 256, 256), cdiv(K, 2**30))) > 1:
+            splits = cdiv(K, cdiv(K, splits * tile.k) * tile.k)  # drop those left with nothing
+            consider(tile_ns / splits, LAUNCH_NS + splits * M * N / 500, tile, splits, tile)
+        waves, left = divmod(count, sms)
+        if tile is TMA_TILES[0] and waves and left:
+            for last in tiles[1:4]:
+                last_ns = cdiv(left * last.cover(tile.m, tile.n), sms) * K * last.ns
+                consider(waves * tile_ns + last_ns, LAUNCH_NS, tile, 1, last)
+    return min(options, key=lambda option: option[0])[1]
+
+
+def describable(x: torch.Tensor) -> bool:
+    """Return whether TMA can address `x` in place: its rows are dense, and aligned to 16 bytes."""
+    pitch, step = x.stride()
+    aligned = x.data_ptr() % 16 == 0 and pitch * x.element_size() % 16 == 0
+    return step == 1 and pitch >= x.shape[1] and aligned
+
+
+class Operand(NamedTuple):
+    """A matrix, or its transpose, where TMA can read it as (planes, rows, cols)."""
+
+    base: torch.Tensor
+    shape: list[int]
+    pitch: int
+    transposed: bool
+
+    def descriptor(self, rows: int, cols: int) -> TensorDescriptor:
+        """Return a descriptor for (rows, cols) blocks of the original matrix."""
+        block = [1, cols, rows] if self.transposed else [1, rows, cols]
+        strides = [self.shape[1] * self.pitch, self.pitch, 1]
+        return TensorDescriptor(self.base, self.shape, strides, block)
+
+
+def operand(x: torch.Tensor, inexact: torch.Tensor | None = None) -> Operand:
+    """Return `x` in place if it can be, else repacked. Given a flag, as three bfloat16 planes."""
+    if transposed := x.stride(0) < x.stride(1):
+        x = x.T
+    rows, cols = x.shape
+    if inexact is None and describable(x):
+        return Operand(x, [1, rows, cols], x.stride(0), transposed)
+    planes, dtype = 1, x.dtype
+    if inexact is not None:  # Triton's interpreter cannot multiply bfloat16
+        planes, dtype = 3, torch.float32 if INTERPRETED else torch.bfloat16
+    pitch = cdiv(cols, 64) * 64  # whole cache lines: TMA accepts 16 bytes, but reads them slower
+    packed = x.new_empty((planes, rows, pitch), dtype=dtype)
+    BLOCK_R, BLOCK_C = (2, 1024) if pitch >= 1024 else (16, 128)
+    grid = (cdiv(rows, BLOCK_R) * cdiv(pitch, BLOCK_C),)
+    repack_kernel[grid](x, packed, inexact, rows, cols, pitch, *x.stride(), BLOCK_R, BLOCK_C)
+    return Operand(packed, [planes, rows, cols], pitch, transposed)
+
+
+def stride_of(bias: torch.Tensor | None) -> int:
+    """Return the stride of the bias, if there is one."""
+    return 1 if bias is None else bias.stride(0)
+
+
+def pointer_product(
+    a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, bias: torch.Tensor | None, relu: bool,
+    tile: Tile, splits: int, only_if: torch.Tensor | None = None,
+) -> None:  # fmt: skip
+    """Fill `out` by the plain kernel, which takes any strides on any GPU."""
+    (M, K), N = a.shape, b.shape[1]
+    strides = (*a.stride(), *b.stride(), stride_of(bias))
+
+    def grid(meta: dict[str, int]) -> tuple[int, int]:
+        return cdiv(M, meta["BLOCK_M"]) * cdiv(N, meta["BLOCK_N"]), splits
+
+    fast_matmul_kernel[grid](a, b, out, bias, only_if, M, N, K, *strides, relu, **tile.config())
+
+
+def descriptor_product(
+    a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, bias: torch.Tensor | None, relu: bool,
+    tile: Tile, splits: int, last: Tile, sms: int,
+) -> None:  # fmt: skip
+    """Fill `out` by the persistent kernel. A second launch cuts the last wave into `last` tiles."""
+    (M, K), N = a.shape, b.shape[1]
+    left, right = operand(a), operand(b)
+    jobs = tile.cover(M, N) * splits
+    cut = jobs if last is tile else jobs - jobs % sms
+    for block, first, end in ((tile, 0, cut), (last, cut, jobs)):
+        if first == end:
+            continue
+        c_desc = None  # a third descriptor costs the host more than it saves a small tile
+        if block is TMA_TILES[0] and splits == 1 and describable(out):
+            c_desc = TensorDescriptor(out, [M, N], [N, 1], [block.m, block.n // 2])
+        pieces = block.cover(tile.m, tile.n)
+        count = (end - first) * pieces
+        grid = (cdiv(count, cdiv(count, sms)),)  # the fewest programs that need no extra wave
+        persistent_kernel[grid](
+            left.descriptor(block.m, block.k), right.descriptor(block.k, block.n), c_desc, out,
+            bias, M, N, K, first * pieces, end * pieces, splits, stride_of(bias),
+            relu, left.transposed, right.transposed, tile.m, tile.n, **block.config(),
+        )  # fmt: skip
+
+
+def planes_product(
+    a: torch.Tensor, b: torch.Tensor, c: torch.Tensor, bias: torch.Tensor | None, relu: bool
+) -> None:
+    """Fill the float32 `c` from bfloat16 planes, and again without if they were not exact."""
+    (M, K), N, tile = a.shape, b.shape[1], PLANES_TILE
+    inexact = a.new_zeros(1, dtype=torch.int32)
+    left, right = operand(a, inexact), operand(b, inexact)
+    planes_kernel[(tile.cover(M, N),)](
+        left.descriptor(tile.m, tile.k), right.descriptor(tile.k, tile.n), c, bias, M, N, K,
+        stride_of(bias), relu, left.transposed, right.transposed, **tile.config(),
+    )  # fmt: skip
+    # The GPU reads the flag. Reading it here would stall the host, and break a CUDA graph.
+    pointer_product(a, b, c, bias, relu, SINGLE_TILES[0], splits=1, only_if=inexact)
+
+
+def sum_splits(parts: torch.Tensor, c: torch.Tensor, bias: torch.Tensor | None, relu: bool) -> None:
+    """Fill `c` with the sum of `parts` over its first axis, and apply the epilogue."""
+    splits, M, N = parts.shape
+    BLOCK_S = 1 << (splits - 1).bit_length()
+    BLOCK = max(2048 // BLOCK_S, 1)
+    grid = (cdiv(M * N, BLOCK),)
+    sum_splits_kernel[grid](parts, c, bias, M * N, N, splits, stride_of(bias), relu, BLOCK_S, BLOCK)
+
+
+def product(
+    a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor | None, relu: bool
+) -> torch.Tensor:
+    """Pick a path and run it. The inputs have been checked."""
+    (M, K), N = a.shape, b.shape[1]
+    c = a.new_empty((M, N))
+    if M == 0 or N == 0:
+        return c
+    with torch.cuda.device_of(a):  # Triton launches on the current GPU, not the tensor's
+        sms = torch.cuda.get_device_properties(a.device).multi_processor_count if a.is_cuda else 4
+        # Descriptors cost the host more than a small product takes, and count in 32 bits.
+        tma = has_tma(a.device) and sms * 2**20 <= M * N * K and max(M, K) <= 2**30 and N <= 2**23
+        if a.dtype != torch.float32:
+            tiles = TMA_TILES if tma else HALF_TILES
+        elif tma and sms * 2**12 <= M * N and min(M, N, K) >= 128:
+            planes_product(a, b, c, bias, relu)
+            return c
+        else:
+            tiles = SINGLE_TILES
+        tile, splits, last = plan(tiles, M, N, K, sms)
+        out, finish = c, (bias, relu)
+        if splits > 1:  # the epilogue must wait for the whole sum
+            out, finish = a.new_empty((splits, M, N), dtype=torch.float32), (None, False)
+        if tiles is TMA_TILES:
+            descriptor_product(a, b, out, *finish, tile, splits, last, sms)
+        else:
+            pointer_product(a, b, out, *finish, tile, splits)
+        if splits > 1:
+            sum_splits(out, c, bias, relu)
+    return c
+
+
+# Operator names are global. The module's name keeps two copies of this file apart.
+OPERATOR = "fast_matmul::in_" + re.sub(r"[^0-9A-Za-z]", "_", __name__)
+
+
+@torch.library.custom_op(OPERATOR, mutates_args=())
+def opaque_product(
+    a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor | None, relu: bool
+) -> torch.Tensor:
+    """Run `product` as one operator, which torch.compile calls without looking inside."""
+    return product(a, b, bias, relu)
+
+
+@opaque_product.register_fake
+def _(a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor | None, relu: bool) -> torch.Tensor:
+    return a.new_empty((a.shape[0], b.shape[1]))
+
+
+class Differentiable(torch.autograd.Function):
+    """`product` with its gradients, which are two more products."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor | None, relu: bool
+    ) -> torch.Tensor:
+        """Compute C, and keep it if ReLU's gradient will need it."""
+        c = (opaque_product if torch.compiler.is_compiling() else product)(a, b, bias, relu)
+        ctx.save_for_backward(a, b, c if relu else None)
+        return c
+
+    @staticmethod
+    def backward(ctx: Any, grad: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        """Return the gradients that are asked for."""
+        a, b, c = ctx.saved_tensors
+        if c is not None:
+            grad = grad.masked_fill(c <= 0, 0.0)
+        grad_a = fast_matmul(grad, b.T) if ctx.needs_input_grad[0] else None
+        grad_b = fast_matmul(a.T, grad) if ctx.needs_input_grad[1] else None
+        grad_bias = grad.sum(0) if ctx.needs_input_grad[2] else None
+        return grad_a, grad_b, grad_bias, None
+
+
+def fast_matmul(
+    a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor | None = None, relu: bool = False
+) -> torch.Tensor:
+    """Return `a @ b`, plus `bias` if given, through ReLU if asked. Shapes: (M, K), (K, N), (N,)."""
+    if a.ndim != 2 or b.ndim != 2 or a.shape[1] != b.shape[0]:
+        raise ValueError(f"shapes must be (M, K) and (K, N), got {a.shape} and {b.shape}")
+    if bias is not None and bias.shape != b.shape[1:]:
+        raise ValueError(f"the shape of bias must be ({b.shape[1]},), got {bias.shape}")
+    inputs = (a, b) if bias is None else (a, b, bias)
+    if a.dtype not in DTYPES or any(x.dtype != a.dtype for x in inputs):
+        got = [x.dtype for x in inputs]
+        raise ValueError(f"dtypes must match and be one of {DTYPES}, got {got}")
+    if any(x.device != a.device for x in inputs):
+        raise ValueError(f"devices must match, got {[x.device for x in inputs]}")
+    if not (a.is_cuda or INTERPRETED):
+        raise ValueError(f"the device is {a.device}: use a GPU, or set TRITON_INTERPRET=1")
+
+    if any(x.requires_grad for x in inputs) and torch.is_grad_enabled():
+        return Differentiable.apply(a, b, bias, bool(relu))
+    return (opaque_product if torch.compiler.is_compiling() else product)(a, b, bias, bool(relu))
+
+
+def run(M: int = 128, N: int = 128, K: int = 128) -> bool:
+    """Return whether `fast_matmul` matches `relu(a @ b + bias)`, on the GPU if there is one."""
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    a = torch.randn(M, K, device=device)
+    b = torch.randn(K, N, device=device)
+    bias = torch.randn(N, device=device)
+    expected = torch.relu(a.double() @ b.double() + bias.double()).float()
+    # Each of the K steps may round by 6e-8 of a partial sum near sqrt(K), so the error grows
+    # like K. The tolerance is about ten times that, which is far too tight for TF32.
+    return torch.allclose(fast_matmul(a, b, bias, relu=True), expected, rtol=1e-6, atol=5e-7 * K)
+
+
+if __name__ == "__main__":
+    print(run())
