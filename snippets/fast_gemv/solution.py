@@ -8,6 +8,7 @@ import triton
 import triton.language as tl
 
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
+MAX_WARPS = 16 if torch.version.hip else 32  # 1024 threads; an AMD warp can have 64
 
 
 @triton.jit
@@ -45,15 +46,20 @@ def sum_splits_kernel(parts_ptr, y_ptr, M, splits, BLOCK_S: tl.constexpr, BLOCK:
 @functools.lru_cache(maxsize=1024)
 def plan(M: int, K: int, itemsize: int, by_column: bool, sms: int) -> tuple[dict[str, int], int]:
     """Return the block and the number of splits, by rules that were timed on an H100."""
-    block = 8192 // itemsize
-    if by_column:
-        BLOCK_M = min(triton.next_power_of_2(M), 128 // itemsize)
-        BLOCK_K = min(triton.next_power_of_2(K), block // BLOCK_M)
-    else:
-        BLOCK_K = min(triton.next_power_of_2(K), block)
-        BLOCK_M = min(triton.next_power_of_2(M), block // BLOCK_K)
-    splits = max(1, min(4 * sms // triton.cdiv(M, BLOCK_M), K // (2 * BLOCK_K), 256))
-    return {"BLOCK_M": BLOCK_M, "BLOCK_K": BLOCK_K, "num_warps": 4}, splits
+    rows, cols = triton.next_power_of_2(M), triton.next_power_of_2(K)
+    if by_column:  # tall blocks, 128 bytes of each column
+        BLOCK_M = min(rows, 128 // itemsize)
+        BLOCK_K, warps, programs = min(cols, 4096 // BLOCK_M), 8, 4 * sms
+    elif K <= 512:  # a warp takes several short rows, and sums them without waiting for another
+        BLOCK_M, BLOCK_K, warps, programs = min(rows, 1024 // cols), cols, 1, 1
+    elif 2 * sms < M:  # enough rows: small programs, with 8 elements a thread
+        BLOCK_M, BLOCK_K, programs = 1, min(cols, 2048), 1
+        warps = BLOCK_K // 256
+    else:  # few rows: one program, as large as can be, for each multiprocessor
+        BLOCK_M, BLOCK_K, programs = 1, min(cols, 32768 // itemsize), sms
+        warps = min(BLOCK_K // 256, MAX_WARPS)
+    splits = max(1, min(programs // triton.cdiv(M, BLOCK_M), K // (4 * BLOCK_K), 256))
+    return {"BLOCK_M": BLOCK_M, "BLOCK_K": BLOCK_K, "num_warps": warps}, splits
 
 
 def fast_gemv(a: torch.Tensor, x: torch.Tensor) -> torch.Tensor:

@@ -19,7 +19,7 @@ SPEC = Spec(
     tolerance=matmul.TOLERANCE,
     cases=products.in_order(
         *gemv.cases(),
-        gemv.case(5, 301, "float16"),
+        gemv.case(37, 61, "float16"),
         gemv.case(1031, 5),
         gemv.case(150, 300, layout="transposed"),
         gemv.case(2, 2**17 + 5, launches=BOTH),

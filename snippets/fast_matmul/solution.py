@@ -49,10 +49,17 @@ SINGLE_TILES = (Tile(64, 64, 32, 4, 3, 25), Tile(32, 64, 32, 4, 3, 15), Tile(16,
 HALF_TILES = (Tile(128, 128, 32, 4, 4, 7.5), Tile(64, 64, 64, 4, 4, 3), Tile(16, 64, 64, 4, 4, 2))
 TMA_TILES = (
     Tile(128, 256, 64, 8, 4, 10.4),
-    Tile(128, 128, 64, 4, 5, 5.5),
+    Tile(128, 128, 64, 4, 5, 6.1),
     Tile(64, 128, 128, 4, 4, 3.7),
     Tile(64, 64, 128, 4, 4, 2.6),
     Tile(16, 128, 128, 4, 4, 3.0),
+    Tile(16, 32, 256, 4, 4, 1.0),
+)
+# For the pointer kernel, on a GPU with room: TMA is slow on blocks that hang over an edge.
+DEEP_TILES = (
+    Tile(64, 64, 128, 4, 6, 2.9),
+    Tile(16, 64, 128, 4, 5, 1.6),
+    Tile(64, 16, 128, 4, 5, 1.6),
     Tile(16, 32, 256, 4, 4, 1.0),
 )
 PLANES_TILE = Tile(64, 128, 32, 4, 3, 19)
@@ -178,8 +185,12 @@ def planes_kernel(
         a1, b1 = load_block(a_desc, 1, m, k, A_T), load_block(b_desc, 1, k, n, B_T)
         a2, b2 = load_block(a_desc, 2, m, k, A_T), load_block(b_desc, 2, k, n, B_T)
         # The six of the nine products that float32 can see, smallest first.
-        small = tl.dot(a1, b1, tl.dot(a0, b2, tl.dot(a2, b0)))
-        whole = tl.dot(a0, b0, tl.dot(a0, b1, tl.dot(a1, b0, small)))
+        whole = tl.dot(a2, b0, input_precision="ieee")
+        whole = tl.dot(a0, b2, whole, input_precision="ieee")
+        whole = tl.dot(a1, b1, whole, input_precision="ieee")
+        whole = tl.dot(a1, b0, whole, input_precision="ieee")
+        whole = tl.dot(a0, b1, whole, input_precision="ieee")
+        whole = tl.dot(a0, b0, whole, input_precision="ieee")
         acc += whole  # not inside tl.dot: a tensor core truncates its sums, which would pile up
     acc = epilogue(acc, bias_ptr, stride_bias, n + tl.arange(0, BLOCK_N), N, RELU)
     store_block(c_ptr, acc, 0, m, n, M, N)
@@ -268,6 +279,14 @@ def describable(x: torch.Tensor) -> bool:
     return step == 1 and pitch >= x.shape[1] and aligned
 
 
+def wide(x: torch.Tensor) -> bool:
+    """Return whether Triton can tell that `x` allows 16-byte loads through pointers."""
+    (rows, cols), (pitch, step) = x.shape, x.stride()
+    if pitch == 1:
+        cols, pitch, step = rows, step, pitch
+    return step == 1 and x.data_ptr() % 16 == pitch % 16 == cols % 16 == 0
+
+
 class Operand(NamedTuple):
     """A matrix, or its transpose, where TMA can read it as (planes, rows, cols)."""
 
@@ -332,8 +351,8 @@ def descriptor_product(
     for block, first, end in ((tile, 0, cut), (last, cut, jobs)):
         if first == end:
             continue
-        c_desc = None  # a third descriptor costs the host more than it saves a small tile
-        if block is TMA_TILES[0] and splits == 1 and describable(out):
+        c_desc = None
+        if splits == 1 and describable(out):
             c_desc = TensorDescriptor(out, [M, N], [N, 1], [block.m, block.n // 2])
         pieces = block.cover(tile.m, tile.n)
         count = (end - first) * pieces
@@ -383,6 +402,8 @@ def product(
         tma = has_tma(a.device) and sms * 2**20 <= M * N * K and max(M, K) <= 2**30 and N <= 2**23
         if a.dtype != torch.float32:
             tiles = TMA_TILES if tma else HALF_TILES
+            if tma and (min(M, N) < 64 or sms * 2**10 > M * N) and wide(a) and wide(b):
+                tiles = DEEP_TILES
         elif tma and sms * 2**12 <= M * N and min(M, N, K) >= 128:
             planes_product(a, b, c, bias, relu)
             return c
