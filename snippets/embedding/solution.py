@@ -7,7 +7,6 @@ import triton.language as tl
 
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 TILE, WIDEST = 2048, 256  # a tile's area and greatest width, chosen by timing on an H100
-MAX_D = 65535 * WIDEST  # a grid's second axis holds 65535 programs
 
 
 @triton.jit
@@ -20,8 +19,10 @@ def embedding_kernel(
     ids is (T,) and out is (T, D), both contiguous. weight is (V, D) and strided. An id that is
     not in [0, V) gives a row of NaN.
     """
-    offs_t = tl.program_id(0).to(tl.int64) * BLOCK_T + tl.arange(0, BLOCK_T)
-    offs_d = tl.program_id(1).to(tl.int64) * BLOCK_D + tl.arange(0, BLOCK_D)
+    pid = tl.program_id(0).to(tl.int64)
+    tiles_d = (D - 1) // BLOCK_D + 1
+    offs_t = pid // tiles_d * BLOCK_T + tl.arange(0, BLOCK_T)
+    offs_d = pid % tiles_d * BLOCK_D + tl.arange(0, BLOCK_D)
     in_row = offs_d[None, :] < D
 
     # An id fits 32 bits long after id * stride_v has ceased to, so widen it first.
@@ -47,8 +48,6 @@ def embedding(input: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
     if not (input.is_cuda or triton.knobs.runtime.interpret):
         raise ValueError(f"the device is {input.device}: use a GPU, or set TRITON_INTERPRET=1")
     T, (V, D) = input.numel(), weight.shape
-    if D > MAX_D:
-        raise ValueError(f"D = {D} is past the limit of {MAX_D}: grid axis 1 holds 65535 tiles")
     ids = input.contiguous()
     out = weight.new_empty((*input.shape, D))
     if out.numel() == 0:
@@ -56,7 +55,7 @@ def embedding(input: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
 
     BLOCK_D = min(triton.next_power_of_2(D), WIDEST)
     BLOCK_T = TILE // BLOCK_D
-    grid = (triton.cdiv(T, BLOCK_T), triton.cdiv(D, BLOCK_D))
+    grid = (triton.cdiv(T, BLOCK_T) * triton.cdiv(D, BLOCK_D),)
     with torch.cuda.device_of(out):  # Triton launches on the current GPU, not the tensor's
         embedding_kernel[grid](
             ids, weight, out, T, V, D, *weight.stride(), BLOCK_T, BLOCK_D, num_warps=4

@@ -137,5 +137,5 @@ BENCH = Bench(
         workload(32768, 50257, 768, "float32"),
         workload(2**19, 2**22, 64, "float32"),
     ],
-    peers=[*common.torch_peers(eager), Peer("Liger", liger, needs="liger_kernel")],
+    peers=[*common.torch_peers(eager), Peer("Liger Kernel", liger, needs="liger_kernel")],
 )

@@ -1,0 +1,73 @@
+"""How `online_softmax` is judged and timed."""
+
+import numpy as np
+
+from triton_katas.families import softmax
+from triton_katas.families.softmax import CASES
+from triton_katas.spec import Array, Bench, Mistake, Rules, Spec, normal, planted
+
+LONG = (2, 70_001)
+
+
+def slopes(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+    """Return a row whose maximum rises in every block, and one that falls by hundreds."""
+    return rng.normal(size=shape) + np.outer([10, -1000], np.linspace(0, 1, shape[1]))
+
+
+SPEC = Spec(
+    reference=softmax.reference,
+    tolerance=softmax.TOLERANCE,
+    cases=[
+        *softmax.cases(),
+        CASES.one(LONG, fill=slopes, note="a rising row and a falling one"),
+        CASES.one(
+            LONG,
+            fill=planted(normal(1, -200), (np.s_[0, :-99], -np.inf), (np.s_[1, 99:], -np.inf)),
+            note="whole blocks of -inf",
+        ),
+        CASES.large((37, 2**20 + 77), "float32", fill=normal(5)),
+        CASES.large((2**14 + 77, 2**17 + 16), "bfloat16", advisory=True),
+    ],
+    trace=CASES.one((3, 10)),
+    trace_constants={"BLOCK_N": 4},
+    rules=Rules(grid_rank=1, max_launches=1),
+)
+
+MISTAKES = [
+    Mistake(
+        "Not rescaling the sum",
+        {"total * tl.exp(top - shift) +": "total +"},
+        "wrong-values",
+        "Earlier blocks stay measured against an older, smaller maximum, so they count for too "
+        "much. A row of one block hides it.",
+    ),
+    Mistake(
+        "No guard for a block of -inf",
+        {'tl.where(new_top == float("-inf"), 0.0, new_top)': "new_top"},
+        "wrong-values",
+        "If the row starts with a whole block of masked logits, the sum becomes NaN and stays so. "
+        "Left padding and sliding windows make just such rows.",
+    ),
+    Mistake(
+        "Starting the maximum at 0",
+        {'top = float("-inf")  #': "top = 0.0  #"},
+        "wrong-values",
+        "If every logit is far below 0, every weight underflows, and 0 / 0 is NaN.",
+    ),
+    Mistake(
+        "Using each block's own maximum",
+        {"tl.maximum(top, tl.max(x, axis=0))": "tl.max(x, axis=0)"},
+        "wrong-values",
+        "The algebra still holds. But when a block lies far below the one before, the correction "
+        "`exp(top - shift)` overflows.",
+    ),
+]
+
+BENCH = Bench(
+    workloads=[
+        CASES.workload(2048, 128256, "bfloat16"),
+        CASES.workload(1024, 128256, "float32"),
+        CASES.workload(1024, 262144, "bfloat16"),
+    ],
+    peers=softmax.PEERS,
+)

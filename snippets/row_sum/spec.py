@@ -1,0 +1,102 @@
+"""How `row_sum` is judged and timed."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from triton_katas.families import common, rows
+from triton_katas.spec import (
+    Array,
+    Bench,
+    Big,
+    Expect,
+    Mistake,
+    Rules,
+    Spec,
+    normal,
+    planted,
+    uniform,
+)
+
+
+def reference(input: Array) -> Expect:
+    return Expect(input.sum(-1), rows.slack(input, abs(input).sum(-1), input.shape[-1]))
+
+
+def one_row(input: Big) -> Iterator[tuple[slice, Expect]]:
+    yield slice(1), Expect(rows.pattern_sum(input)[None], exact=True)
+
+
+def eager(input: Any) -> Any:
+    return input.sum(-1)
+
+
+CASES = rows.Cases(reference)
+SPEC = Spec(
+    reference=reference,
+    tolerance=rows.SUM_TOLERANCE,
+    cases=[
+        *CASES.small(),
+        CASES.one(
+            (3, 37),
+            fill=planted(normal(), ((0, 5), np.nan), ((2, 0), np.inf)),
+            note="NaN and infinity",
+        ),
+        CASES.one((2, 40_009), fill=rows.SMALL_INTEGERS),
+        CASES.one((8, 20_011), "float16", fill=uniform(-100, 100)),
+        CASES.one((3, 0), advisory=True),
+        CASES.one((), raises="shape", advisory=True),
+        CASES.large((37, 2**20 + 77), "float32", fill=rows.SMALL_INTEGERS),
+        CASES.large(rows.HUGE, "bfloat16", advisory=True),
+        CASES.one(
+            (1, 2**31 - 1), fill=rows.SMALL_INTEGERS, gpu_only=True, advisory=True, slices=one_row
+        ),
+    ],
+    trace=CASES.one((5, 10)),
+    trace_constants={"BLOCK_M": 2, "BLOCK_N": 4},
+    rules=Rules(grid_rank=1, max_launches=1),
+)
+
+MISTAKES = [
+    Mistake(
+        "Replacing the accumulator",
+        {"acc += tl.load": "acc = tl.load"},
+        "wrong-values",
+        "Only the last step counts. Any row that fits one block hides it.",
+    ),
+    Mistake(
+        "A mask that does not move with the loop",
+        {"(offs_n[None, :] < N)": "(tl.arange(0, BLOCK_N)[None, :] < N)"},
+        "out-of-bounds",
+        "The mask is right for the first step. In the last step it is all true, and reads on past "
+        "the end of the row.",
+    ),
+    Mistake(
+        "Accumulating in the input's dtype",
+        {
+            "dtype=tl.float32)": "dtype=x_ptr.dtype.element_ty)",
+            "other=0.0).to(tl.float32)": "other=0.0)",
+        },
+        "wrong-values",
+        "Every addition rounds to 16 bits. A float16 total that has reached 2,048 no longer "
+        "changes when 1 is added to it.",
+    ),
+    Mistake(
+        "Summing the wrong axis",
+        {"axis=1": "axis=0"},
+        "compile-error",
+        "`axis` names the axis that disappears. Summing axis 0 leaves one number for each column "
+        "of the tile, which does not fit a pointer for each row.",
+    ),
+]
+
+BENCH = Bench(
+    workloads=[
+        CASES.workload(32768, 4096, "bfloat16", 2),
+        CASES.workload(1024, 128256, "float32", 4),
+        CASES.workload(2**20, 128, "bfloat16", 2),
+        CASES.workload(64, 2**20, "float32", 4),
+    ],
+    peers=common.torch_peers(eager),
+)

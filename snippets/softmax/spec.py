@@ -1,0 +1,60 @@
+"""How `softmax` is judged and timed."""
+
+from triton_katas.families import rows, softmax
+from triton_katas.families.softmax import CASES
+from triton_katas.spec import Bench, Mistake, Rules, Spec, normal
+
+SPEC = Spec(
+    reference=softmax.reference,
+    tolerance=softmax.TOLERANCE,
+    cases=[
+        *softmax.cases(),
+        CASES.one((1, 2**16 + 1), raises="one block", advisory=True),
+        CASES.large((1021, 32000), "float32", fill=normal(5)),
+        CASES.large((5, 2**16), "float16", advisory=True),
+        CASES.large(rows.HUGE, "bfloat16", advisory=True),
+    ],
+    trace=CASES.one((5, 6)),
+    trace_constants={"BLOCK_M": 2, "BLOCK_N": 8},
+    rules=Rules(grid_rank=1, max_launches=1),
+)
+
+MISTAKES = [
+    Mistake(
+        "Not subtracting the maximum",
+        {"tl.exp(x - tl.max(x, axis=1)[:, None])": "tl.exp(x)"},
+        "wrong-values",
+        "It is right for `torch.randn`. One logit of 89 overflows float32, and infinity over "
+        "infinity is NaN.",
+    ),
+    Mistake(
+        "Padding with zeros",
+        {'other=float("-inf")': "other=0.0"},
+        "wrong-values",
+        "Each spare lane adds $e^{0 - m}$ to the sum, so the row no longer sums to 1. A length "
+        "that is a power of two hides it.",
+    ),
+    Mistake(
+        "One maximum for the whole tile",
+        {"tl.max(x, axis=1)[:, None]": "tl.max(x)"},
+        "wrong-values",
+        "On paper any shift will do. But in a row that lies far below its neighbour, every weight "
+        "underflows to 0, and 0 / 0 is NaN.",
+    ),
+    Mistake(
+        "Writing with the input's stride",
+        {"out_ptr + offs_m[:, None] * N": "out_ptr + offs_m[:, None] * stride_m"},
+        "unwritten-output",
+        "The output is a new, contiguous tensor. Its rows are `N` apart, whatever the input's are.",
+    ),
+]
+
+BENCH = Bench(
+    workloads=[
+        CASES.workload(32768, 4096, "bfloat16"),
+        CASES.workload(4096, 32000, "bfloat16"),
+        CASES.workload(2**20, 128, "bfloat16"),
+        CASES.workload(65536, 1024, "float32"),
+    ],
+    peers=softmax.PEERS,
+)
