@@ -104,6 +104,11 @@ def test_maths_becomes_mathml():
     assert "<mtext>a&lt;b_c</mtext>" in render(r"$\text{a<b\_c}$")
 
 
+def test_equations_side_by_side_can_wrap():
+    assert render(r"$$a = 1 \qquad b = 2$$").count("<math ") == 2
+    assert render(r"$$\left( a \qquad b \right)$$").count("<math ") == 1
+
+
 @pytest.mark.parametrize("formula", [r"$\nonsense{x}$", r"$\left( x$"])
 def test_broken_maths_is_refused(formula):
     with pytest.raises(KatasError, match=r"docs/page\.md"):

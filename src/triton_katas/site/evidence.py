@@ -55,15 +55,15 @@ def provenance(device: str, torch: str, triton: str, date: str) -> str:
 
 def _record_card(record: records.Record) -> str:
     where = provenance(record.gpu, record.torch, record.triton, record.date)
-    cases = markup.count(len(record.results), "case")
+    checks = markup.count(len(record.results), "check")
     if not record.current:
         text = "The code or its cases changed after this run, so it does not vouch for them."
         return _card(markup.badge("Outdated", "warn"), text, where)
     if record.verified:
-        text = f"This code passed {cases} of {len(record.results)}."
+        text = f"This code passed {len(record.results)} of {checks}: its run() and every case."
         return _card(markup.badge("Verified", "good"), text, where)
     failed = [result.name for result in record.results if not result.passed]
-    text = f"This code failed {len(failed)} of {cases}: {'; '.join(failed)}."
+    text = f"This code failed {len(failed)} of {checks}: {'; '.join(failed)}."
     return _card(markup.badge("Failed", "bad"), text, where)
 
 

@@ -24,17 +24,30 @@ def render(page: str, content: str) -> str:
 
     def formula(match: re.Match[str]) -> str:
         latex = html.unescape(match[2]).strip()
-        display = "block" if match[1] == "div" else "inline"
-        try:
-            mathml = _convert(latex, display)
-        except Exception as error:  # its errors share no base class
-            raise KatasError(f"docs/{page}: cannot render ${latex}$: {error!r}") from None
-        if unknown := _UNKNOWN.search(mathml):
-            raise KatasError(f"docs/{page}: unknown command {unknown[1]} in ${latex}$")
-        mathml = mathml.replace("<math ", f'<math alttext="{html.escape(latex)}" ', 1)
-        return f'<div class="k-maths">{mathml}</div>' if match[1] == "div" else mathml
+        if match[1] == "span":
+            return _math(page, latex, "inline")
+        pieces = "".join(_math(page, piece, "block") for piece in _pieces(latex))
+        return f'<div class="k-maths">{pieces}</div>'
 
     return _FORMULA.sub(formula, content)
+
+
+def _pieces(latex: str) -> list[str]:
+    """Split equations that stand side by side, so that a narrow screen can stack them."""
+    pieces = [piece.strip() for piece in latex.split(r"\qquad") if piece.strip()]
+    pairs = (("{", "}"), (r"\begin", r"\end"), (r"\left", r"\right"))
+    whole = all(piece.count(a) == piece.count(b) for piece in pieces for a, b in pairs)
+    return pieces if whole else [latex]
+
+
+def _math(page: str, latex: str, display: str) -> str:
+    try:
+        mathml = _convert(latex, display)
+    except Exception as error:  # latex2mathml's errors share no base class
+        raise KatasError(f"docs/{page}: cannot render ${latex}$: {error!r}") from None
+    if unknown := _UNKNOWN.search(mathml):
+        raise KatasError(f"docs/{page}: unknown command {unknown[1]} in ${latex}$")
+    return mathml.replace("<math ", f'<math alttext="{html.escape(latex)}" ', 1)
 
 
 def _convert(latex: str, display: str) -> str:
