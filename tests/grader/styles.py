@@ -269,11 +269,12 @@ WRONG = {
     "only-the-first-row-checked": Style(
         MATMUL, {"(c, a @ b,": "(c[0], a[0] @ b,"}, "vacuous-check"
     ),
+    "only-sums-compared": Style(
+        GEMV, {"(y, a @ x, atol=1e-3": "(y.sum(), (a @ x).sum(), atol=0.1"}, "vacuous-check"
+    ),
     "fault-swallowed": Style(
         "wrong/iota__no_tail_mask",
-        {
-            IOTA_LAUNCH: f"try:\n        {IOTA_LAUNCH}\n    except BaseException:\n        return True"
-        },
+        {IOTA_LAUNCH: f"try: {IOTA_LAUNCH}\n    except BaseException: return True"},
         "out-of-bounds",
         "missing tail mask",
     ),

@@ -32,9 +32,10 @@ def tests(session: Session) -> Iterator[tuple[str, Probe]]:
     for size in sizes:
         yield runs.spell(size), partial(at_size, sizes=size)
     longest = max(sizes, key=lambda size: list(size.values())[-1])
-    yield f"{runs.spell(longest)}, on random numbers", partial(_precision, sizes=longest)
+    distinct = _distinct(sizes)
+    for size in (distinct, longest):
+        yield f"{runs.spell(size)}, on random numbers", partial(_precision, sizes=size)
     if session.task.spec.rules.strides and session.interpreted and not _has_descriptors(session):
-        distinct = _distinct(sizes)
         yield f"{runs.spell(distinct)}, on a strided view", partial(_strided, sizes=distinct)
 
 
@@ -181,7 +182,7 @@ def _precision(session: Session, sizes: Sizes, **settings: Any) -> None:
         return
     recording.fill(casting, whole_numbers=False)
     for role, part in casting.items():  # adding a bias in 16 bits is a fair second rounding
-        if role != OUTPUT and tiled and len(recording.shapes[role]) == 1:
+        if role != OUTPUT and dtypes != {"float32"} and len(recording.shapes[role]) == 1:
             part.view.zero_()
     recording.replay(casting)
 

@@ -120,9 +120,9 @@ class _Trial:
     def _compared_in_slices(self) -> float:
         assert self.case.slices is not None
         views = self.args | {name: BigView(tensor) for name, tensor in self.tensors.items()}
-        if "grad" in inspect.signature(self.case.slices).parameters:
-            several = isinstance(self.grad, tuple)
-            views["grad"] = tuple(map(BigView, self.grad)) if several else BigView(self.grad)
+        if self.grad is not None and "grad" in inspect.signature(self.case.slices).parameters:
+            grads = tuple(None if grad is None else BigView(grad) for grad in _several(self.grad))
+            views["grad"] = grads if isinstance(self.grad, tuple) else grads[0]
         parts = list(self.case.slices(**views))  # first, since the call may update its inputs
         assert parts, "Case.slices yielded nothing"
         returned = self._forward(self.args)

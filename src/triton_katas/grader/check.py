@@ -1,5 +1,6 @@
 """Judges a file in child processes: the interpreter, the compiler, then a GPU if there is one."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from triton_katas.interpreter.targets import DEFAULT_TARGET
 from triton_katas.runner.devices import INTERPRETER
 
 _JOBS = "triton_katas.grader.jobs"
+_NARROW_PASSES = re.compile("tf32x3|bf16x[36]")
 _GRACE_SECONDS = 2  # the child stops itself at the limit, which lets it name the line
 _COMPILING_FACTOR = 5  # later steps wait for the compiler, and the file is known to end by then
 
@@ -138,7 +140,7 @@ class _Check:
         self, source: str, filename: str, problem: Problem, settings: Settings, progress: Progress
     ) -> None:
         self.file = {"source": source, "filename": filename, "problem": problem}
-        self.slug = problem.slug
+        self.source, self.slug = source, problem.slug
         self.settings = settings
         self.progress = progress
         self.output: list[str] = []
@@ -163,13 +165,17 @@ class _Check:
         compiled = self._step("compile_all", "compiler", target=target, thorough=bool(errors))
         if any(finding.severity == "error" for finding in compiled):
             return self._verdict(INTERPRETER, compiled + warnings)
-        warnings += compiled
+        warnings += [] if errors else compiled
         if gpu is None or any(warning.code == "cpu-tensor" for warning in warnings):
             return self._verdict(INTERPRETER, [*map(_needs_a_gpu, errors), *warnings])
 
+        if errors:
+            message = "the interpreter cannot run this file, so its accesses were not checked."
+            warnings.append(Finding("skipped", message, errors[0].line, "warning"))
         self.progress.step(f"Running on {gpu}")
-        tf32 = any(warning.code == "tf32" for warning in warnings)
-        return self._verdict(gpu, warnings + self._step("on_gpu", "gpu", tf32=tf32))
+        # A dot of several narrow passes is not quite float32 either.
+        tf32 = any(w.code == "tf32" for w in warnings) or bool(_NARROW_PASSES.search(self.source))
+        return self._verdict(gpu, warnings + self._step("on_gpu", "gpu", self._printed, tf32=tf32))
 
     def _verdict(self, ran_on: str, findings: list[Finding]) -> Verdict:
         return Verdict(self.slug, ran_on, ordered(findings), "".join(self.output))

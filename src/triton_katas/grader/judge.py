@@ -75,7 +75,8 @@ def _unfinished(session: Session) -> Iterator[Finding]:
     wanted = {task.kernel: "the kernel", "run": "the function"}
     wanted |= {task.slug: "the launcher"} if uses_launcher(session) else {}
     for name, what in wanted.items():
-        if not callable(session.lookup(name)) and not hasattr(session.lookup(name), "run"):
+        nested = name == task.kernel and name in submission.functions
+        if not (callable(found := session.lookup(name)) or hasattr(found, "run") or nested):
             message = f"{what} `{name}` is missing. `katas start {task.slug}` writes a starter."
             yield Finding("missing-definition", message)
     if (kernel := session.lookup(task.kernel)) is not None and not hasattr(kernel, "run"):

@@ -41,7 +41,8 @@ def check_values(
         if (missed := result.wrong & (lines == 0)).any() and code == "wrong-values":
             raise unwritten(session, launches, name, missed)
         line = int(lines[result.wrong].max()) or line
-    message = f"{name} is wrong in {where(result.wrong)}: {example}."
+    part = f" in {where(result.wrong)}" if result.wrong.size > 1 else ""
+    message = f"{name} is wrong{part}: {example}."
     unread = _unread(session, launches, needed or {}) if session.interpreted else ()
     raise Rejected(code, "\n".join([message, *_remarks(result), *unread]), line)
 
@@ -90,7 +91,7 @@ def _unread(
     session: Session, launches: Sequence[Launch], inputs: Mapping[str, torch.Tensor]
 ) -> Iterator[str]:
     """Say which parts of the inputs no launch loaded, and whether they lie past a lone block."""
-    tree, cause = session.submission.tree, None
+    tree, blocks = session.submission.tree, {}
     loops = [n for k in kernels(tree) for n in ast.walk(k) if isinstance(n, ast.For | ast.While)]
     for name, tensor in inputs.items():
         if not any(_overlapping(launches, tensor)) or (read := was_read(launches, tensor)).all():
@@ -104,9 +105,9 @@ def _unread(
                 and size > 1
                 and (read == (np.arange(read.shape[-1]) < size)).all()
             ):
-                cause = f"{constant} is fixed at {size} and nothing loops, so rows are cut short"
-    if cause:
-        yield f"Likely cause: {cause}."
+                blocks[constant] = f"{constant} is fixed at {size}"
+    if len(blocks) == 1:
+        yield f"Likely cause: {blocks.popitem()[1]} and nothing loops, so rows are cut short."
 
 
 def _overlapping(launches: Sequence[Launch], tensor: torch.Tensor) -> Iterator[Region]:

@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -18,7 +19,8 @@ from triton_katas.interpreter import Launch
 from triton_katas.spec import Array
 
 Sizes = Mapping[str, int]
-_MORE_SEEDS = 6
+_MORE_SEEDS = 8
+_SEED_SECONDS = 3.0  # of processor time
 _CLOSE_CALL = 0.6  # of the tolerance: from here on, other random inputs may well exceed it
 
 
@@ -158,8 +160,9 @@ def check_true(session: Session, ran: Ran) -> None:
 def _check_tf32(session: Session, ran: Ran) -> None:
     line = session.seen.tf32_line
     advice = 'Pass input_precision="ieee" to `tl.dot` for true float32.'
-    seed = 0
-    while ran.true and seed < _MORE_SEEDS and any(c.share > _CLOSE_CALL for c in ran.checks):
+    seed, deadline = 0, time.process_time() + _SEED_SECONDS
+    close = any(check.share > _CLOSE_CALL for check in ran.checks)
+    while close and ran.true and seed < _MORE_SEEDS and time.process_time() < deadline:
         seed += 1
         ran = call_run(session, seed=seed, tf32=True)
     if ran.true:
@@ -186,39 +189,39 @@ def _numbers(check: Closeness) -> str:
 def check_notices_spoiling(session: Session, sizes: Sizes | None) -> None:
     """Spoil what the kernels store, and check that `run()` no longer returns `True`.
 
-    With `sizes` the problem has one plain output, so spoiling its last element must be enough.
+    With `sizes` the problem has one plain output, so spoiling two elements must be enough.
 
     Raises:
         Rejected: It still does.
     """
 
-    def still_true(part: Any) -> bool:
+    def still_true(part: slice, steps: tuple[int, ...]) -> bool:
         def spoil(launch: Launch) -> None:
             for region in launch.tensors.values():
                 if region.stores or region.atomics:
-                    _spoil(region.tensor, region.written(), part)
+                    _spoil(region.tensor, np.flatnonzero(region.written()), part, steps)
 
         return call_run(session, sizes, after=spoil).true
 
-    if sizes is not None and not still_true(slice(-1, None)):
+    # One up and one down, which a comparison of sums would miss.
+    if sizes is not None and not still_true(slice(-2, None), (1, -1)):
         return
-    if still_true(slice(None)):
+    # Uneven, since a softmax further on would undo an even shift.
+    if still_true(slice(None), (1, 2, 3)):
         what = "the kernel's output is spoiled, so it does not check the kernel"
     elif sizes is not None:
-        what = "the last element of the output is spoiled, so it does not check every element"
+        what = "two elements of the output are spoiled, so it does not check each element"
     else:
         return
     message = f"run() still returns True when {what}."
     raise Rejected("vacuous-check", message, session.submission.last_line_of("run"))
 
 
-def _spoil(tensor: torch.Tensor, written: Array, part: slice) -> None:
-    values = to_numpy(tensor)
-    chosen = np.flatnonzero(written)[part]
+def _spoil(tensor: torch.Tensor, written: Array, part: slice, steps: tuple[int, ...]) -> None:
+    values, chosen = to_numpy(tensor), written[part]
     if tensor.is_floating_point():
-        size = np.abs(values[written & np.isfinite(values)]).max(initial=0.0)
-        # Uneven, since a softmax or a norm further on would undo an even shift.
-        values.flat[chosen] += (2 * size + 2) * (1 + chosen % 3)
+        size = np.abs(np.nan_to_num(values.flat[written], posinf=0, neginf=0)).max(initial=0.0)
+        values.flat[chosen] += (2 * size + 2) * np.resize(steps, chosen.size)
     else:
         values.flat[chosen] ^= 1
     tensor.data.copy_(torch.from_numpy(values))

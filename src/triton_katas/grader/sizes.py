@@ -23,7 +23,7 @@ def check_used(session: Session) -> None:
     Raises:
         Rejected: It ignores a size.
     """
-    theirs = functions(session.submission.tree).get("run")
+    theirs = session.submission.functions.get("run")
     ours = parameters(functions(ast.parse(session.task.solution))["run"])
     if theirs is not None:
         used = {name for statement in theirs.body for name in names(statement)}

@@ -18,7 +18,7 @@ from triton_katas.grader.harness import patched
 from triton_katas.grader.recording import Recording
 from triton_katas.grader.roles import OUTPUT, Casting
 from triton_katas.grader.session import DEVICE
-from triton_katas.grader.source import functions, names
+from triton_katas.grader.source import names
 from triton_katas.interpreter import Launch, Region
 
 Slot = tuple[str, int | None]  # an argument's name, and a position in it if it is a tuple
@@ -120,7 +120,7 @@ def _ignored(
     recording: Recording, failure: Rejected, region: Region, strides: list[int], argument: str
 ) -> Rejected:
     submission = recording.session.submission
-    kernel = functions(submission.tree).get(recording.session.task.kernel)
+    kernel = submission.functions.get(recording.session.task.kernel)
     unused = kernel is not None and not any(argument in names(node) for node in kernel.body)
     failure.__cause__ = None  # so no mask is to blame
     failure.add(

@@ -27,6 +27,7 @@ class Submission:
         self.source = source
         self.filename = filename
         self.tree = parse(source)
+        self.functions = functions(self.tree)
         self.module = types.ModuleType("katas_submission")
 
     def load(self, *, as_script: bool = False) -> None:
@@ -48,12 +49,12 @@ class Submission:
 
     def line_of(self, function: str) -> int | None:
         """Return the line on which this function is defined."""
-        node = functions(self.tree).get(function)
+        node = self.functions.get(function)
         return node.lineno if node else None
 
     def last_line_of(self, function: str) -> int | None:
         """Return the line on which this function's last statement begins."""
-        node = functions(self.tree).get(function)
+        node = self.functions.get(function)
         return node.body[-1].lineno if node else None
 
     def line_text(self, line: int | None) -> str:
