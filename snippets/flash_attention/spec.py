@@ -1,0 +1,68 @@
+"""How `flash_attention` is judged and timed."""
+
+import numpy as np
+
+from triton_katas.families import attention, attention_math
+from triton_katas.families.attention import case, operands
+from triton_katas.spec import Bench, Mistake, Rules, Spec, normal, planted, uniform
+
+# With positive queries, a key that holds -inf scores -inf, which is how padding is often masked.
+MASKED_KEYS = (uniform(0.5, 1), planted(normal(), (np.s_[:, :, :131, 0], -np.inf)))
+NAN_QUERY = (planted(normal(), ((0, 0, 1, 2), np.nan)), normal())
+
+SPEC = Spec(
+    reference=attention.output,
+    tolerance=attention_math.TOLERANCE,
+    cases=[
+        *attention.cases(),
+        case(operands((1, 1, 1, 3, 140, 16), fills=MASKED_KEYS), "131 keys score -inf"),
+        case(operands((1, 1, 1, 3, 20, 16), fills=MASKED_KEYS), "every key scores -inf"),
+        case(operands((1, 1, 1, 3, 5, 16), fills=NAN_QUERY), "a NaN query", advisory=True),
+        *attention.refusals(),
+        case(
+            operands((1, 1, 1, 3, 3, 16), requires_grad=True),
+            "inputs that need a gradient",
+            raises="gradient",
+            advisory=True,
+        ),
+    ],
+    trace=case(operands((1, 1, 1, 11, 11, 8), causal=True)),
+    trace_constants={"BLOCK_M": 4, "BLOCK_N": 4, "BLOCK_D": 8},
+    rules=Rules(dot="required", max_launches=1),
+)
+
+MISTAKES = [
+    Mistake(
+        "Not rescaling the accumulator",
+        {"acc * shrink[:, None]": "acc"},
+        "wrong-values",
+        "When the maximum rises, the sum of values is as out of date as the sum of weights. A "
+        "test whose keys fit in one block cannot see it.",
+    ),
+    Mistake(
+        "Trusting the descriptor's zeros",
+        {"if n + BLOCK_N > first_stop:": "if CAUSAL and n + BLOCK_N > first_stop:"},
+        "wrong-values",
+        "A key of zeros scores 0, not `-inf`, so the keys past the end take a share of the "
+        "softmax. The causal mask happens to hide them when L equals S.",
+    ),
+    Mistake(
+        "Pairing heads with `%`",
+        {
+            "k_desc.load([b, h // group": "k_desc.load([b, h % (H // group)",
+            "v_desc.load([b, h // group": "v_desc.load([b, h % (H // group)",
+        },
+        "wrong-values",
+        "Neighbouring query heads share a key head: 0, 0, 1, 1, not 0, 1, 0, 1. The two agree "
+        "with one key head, and with one for every query head.",
+    ),
+    Mistake(
+        "Starting the maximum at `-inf`",
+        {"-3e38": '-float("inf")'},
+        "wrong-values",
+        "If every score in the first block is `-inf`, the kernel computes `-inf - -inf`, and that "
+        "NaN stays in the row however many good keys follow.",
+    ),
+]
+
+BENCH = Bench(attention.workloads(), attention.PEERS, reference=attention.wide_reference)
