@@ -149,3 +149,8 @@ def test_blocks_that_cannot_shrink_get_a_larger_ragged_size(trace):
     _, html, _ = trace(source.replace("n, BLOCK)", "n, 256)"))
     *_, last = programs = launches(html)[0].values()
     assert len(programs) >= 3 and last[0]["off"]
+
+
+def test_a_page_opens_on_its_own_kernel():
+    html = page.figure(catalog.find("flash_attention_backward"))
+    assert re.search(r"checked><span>\d\. flash_attention_backward_kernel", html)

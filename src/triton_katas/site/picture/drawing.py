@@ -26,13 +26,16 @@ _KEY = {
 }
 
 
-def draw(launches: Sequence[Launch], fault: Fault | None = None, *, spoiler: bool = False) -> str:
+def draw(
+    launches: Sequence[Launch], fault: Fault | None = None, *, spoiler: bool = False, main: str = ""
+) -> str:
     """Return the picture of these traced launches, or nothing if none touched memory.
 
     Args:
         launches: In the order in which they ran.
         fault: What stopped the last one.
         spoiler: The source is a solution, so its lines stay folded until the reader asks.
+        main: The kernel to show first, if nothing went wrong.
 
     Raises:
         KatasError: A tensor is too large to draw.
@@ -44,7 +47,8 @@ def draw(launches: Sequence[Launch], fault: Fault | None = None, *, spoiler: boo
     prefix = "k" + hashlib.sha256(repr([s.programs for s in scenes]).encode()).hexdigest()[:6]
     prefix += "s" * spoiler  # a learner's picture may share a page with an identical one
     names = [f"{number}. {each.launch.kernel}" for number, each in enumerate(scenes, start=1)]
-    first = len(scenes) - 1 if fault else 0
+    preferred = (i for i, each in enumerate(scenes) if each.launch.kernel == main)
+    first = len(scenes) - 1 if fault else next(preferred, 0)
     tabs = _choices("Launch", f"{prefix}-launch", names, first) if len(scenes) > 1 else ""
     figures = (_figure(each, prefix, i, spoiler) for i, each in enumerate(scenes))
     return (

@@ -52,8 +52,8 @@ class _Trace:
         written = [r.written().tobytes() for each in self.launches for r in each.tensors.values()]
         return self.error, (type(self.fault), self.fault.line) if self.fault else written
 
-    def picture(self, spoiler: bool = False) -> Picture:
-        html = draw(self.launches, self.fault, spoiler=spoiler)
+    def picture(self, spoiler: bool = False, main: str = "") -> Picture:
+        html = draw(self.launches, self.fault, spoiler=spoiler, main=main)
         fault = f"line {self.fault.line}: {self.fault}" if self.fault else self.error
         if not html:
             raise KatasError(f"nothing to draw: {fault or 'no kernel loaded or stored anything'}")
@@ -72,7 +72,7 @@ def of_solution(source: str, slug: str, spec: Spec) -> Picture:
     """
     action = partial(_call_launcher, slug, spec.trace)
     trace = _trace(source, "solution.py", spec.trace.name, action, spec.trace_constants)
-    picture = trace.picture(spoiler=True)
+    picture = trace.picture(spoiler=True, main=f"{slug}_kernel")
     if picture.fault:
         raise KatasError(f"the case `trace` failed at {picture.fault}")
     return picture
