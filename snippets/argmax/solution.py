@@ -37,8 +37,8 @@ def argmax(input: torch.Tensor, dim: int | None = None, keepdim: bool = False) -
         raise ValueError(f"the dtype must be one of {DTYPES}, got {input.dtype}")
     if not (input.is_cuda or triton.knobs.runtime.interpret):
         raise ValueError(f"the device is {input.device}: use a GPU, or set TRITON_INTERPRET=1")
-    rows = input.reshape(-1) if dim is None or input.ndim == 0 else input.movedim(dim, -1)
-    N = rows.shape[-1]
+    rows = input.reshape(-1) if dim is None else input.movedim(dim, -1)
+    N = rows.size(-1) if rows.ndim else 1
     if N == 0:
         raise ValueError(f"an empty axis has no maximum: the shape is {input.shape}, dim is {dim}")
     x = rows.reshape(-1, N)  # a view, unless the other axes cannot be merged

@@ -6,8 +6,8 @@ import triton
 import triton.language as tl
 
 # All chosen by timing on an H100.
-BLOCK = 4096  # elements a program
-FEW_BINS = 256  # up to this many, a program counts its block on the chip first
+BLOCK = 2048  # elements a program
+FEW_BINS = 512  # up to this many, a program counts its block on the chip first
 MAX_COPIES = 32  # private copies of the counts, so that fewer programs queue for one address
 MAX_COUNTERS = 2**20  # in all the copies together, so that they stay in the cache
 

@@ -24,7 +24,7 @@ from triton_katas.spec import (
 from triton_katas.spec.inputs import Fill
 
 # (n, bins)
-SIZES = ((1, 1), (2, 5), (37, 3), (37, 256), (37, 257), (4096, 64), (4099, 1031), (20_011, 500_009))
+SIZES = ((1, 1), (2, 5), (37, 3), (37, 512), (37, 513), (4096, 64), (4099, 1031), (20_011, 500_009))
 WILD = planted(integers(0, 5), (1, 2**32 + 1), (2, -(2**63)), (3, 2**63 - 1))
 
 
@@ -84,7 +84,7 @@ SPEC = Spec(
     cases=[
         *(case(n, bins) for n, bins in SIZES),
         *(case for bins in (5, 1031) for case in awkward(bins)),
-        case(2**19 + 77, 7, dtype="int32", note="several copies"),
+        case(2**18 + 77, 7, dtype="int32", note="several copies"),
         common.case({"input": Tensor((5, 9), "int64", "sliced", integers(0, 7)), "bins": 7}),
         case(0, 3, advisory=True),
         case(3, 0, integers(0, 3), advisory=True),

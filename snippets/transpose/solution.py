@@ -6,7 +6,7 @@ import triton
 import triton.language as tl
 
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
-BLOCK_M, BLOCK_N = 64, 128  # like num_warps, chosen by timing on an H100
+BLOCK_M, BLOCK_N = 128, 64  # like num_warps, chosen by timing on an H100
 
 
 @triton.jit
