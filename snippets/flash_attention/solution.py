@@ -33,9 +33,11 @@ def flash_attention_kernel(
     q and out are (B, H, L, D), in blocks of (1, 1, BLOCK_M, BLOCK_D). k and v are
     (B, H / group, S, D), in blocks of (1, 1, BLOCK_N, BLOCK_D). `scale` includes log2(e).
     """
-    # Take the heads 16 at a time, so that their keys stay in L2, and their longest rows first.
+    # Take together as many heads as have 2**22 elements of keys, and their longest rows first.
     pid, tiles = tl.program_id(0), tl.cdiv(L, BLOCK_M)
-    head, tile = tl.swizzle2d(pid // tiles, pid % tiles, tl.num_programs(0) // tiles, tiles, 16)
+    heads = tl.num_programs(0) // tiles
+    together = tl.minimum(tl.cdiv(2**22 // BLOCK_D, S), heads // group) * group
+    head, tile = tl.swizzle2d(pid // tiles, pid % tiles, heads, tiles, together)
     b, h, m = head // H, head % H, (tiles - 1 - tile) * BLOCK_M
     q = q_desc.load([b, h, m, 0]).reshape(BLOCK_M, BLOCK_D)
     first_stop = tl.minimum(S, m + 1) if CAUSAL else S  # the first row sees the keys before it
@@ -44,7 +46,7 @@ def flash_attention_kernel(
     top = tl.full((BLOCK_M,), -3e38, dtype=tl.float32)  # finite, since -inf - -inf is NaN
     total = tl.zeros((BLOCK_M,), dtype=tl.float32)
     acc = tl.zeros((BLOCK_M, BLOCK_D), dtype=tl.float32)
-    for n in range(0, last_stop, BLOCK_N):
+    for n in range((last_stop - 1) // BLOCK_N * BLOCK_N, -1, -BLOCK_N):
         k = k_desc.load([b, h // group, n, 0]).reshape(BLOCK_N, BLOCK_D)
         scores = tl.dot(q, k.T, input_precision="ieee")  # (BLOCK_M, BLOCK_N)
         if n + BLOCK_N > first_stop:  # most blocks are seen whole by every row

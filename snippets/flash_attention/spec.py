@@ -7,7 +7,8 @@ from triton_katas.families.attention import case, operands
 from triton_katas.spec import Bench, Mistake, Rules, Spec, normal, planted, uniform
 
 # With positive queries, a key that holds -inf scores -inf, which is how padding is often masked.
-MASKED_KEYS = (uniform(0.5, 1), planted(normal(), (np.s_[:, :, :131, 0], -np.inf)))
+PADDING = np.s_[:, :, :131, 0], np.s_[:, :, 140:, 0]
+MASKED_KEYS = (uniform(0.5, 1), planted(normal(), *((keys, -np.inf) for keys in PADDING)))
 NAN_QUERY = (planted(normal(), ((0, 0, 1, 2), np.nan)), normal())
 
 SPEC = Spec(
@@ -15,7 +16,7 @@ SPEC = Spec(
     tolerance=attention_math.TOLERANCE,
     cases=[
         *attention.cases(),
-        case(operands((1, 1, 1, 3, 140, 16), fills=MASKED_KEYS), "131 keys score -inf"),
+        case(operands((1, 1, 1, 3, 271, 16), fills=MASKED_KEYS), "all but nine keys score -inf"),
         case(operands((1, 1, 1, 3, 20, 16), fills=MASKED_KEYS), "every key scores -inf"),
         case(operands((1, 1, 1, 3, 5, 16), fills=NAN_QUERY), "a NaN query", advisory=True),
         *attention.refusals(),

@@ -48,9 +48,11 @@ def flash_attention_kernel(
     (B, H / group, S, D), in blocks of (1, 1, BLOCK_N, BLOCK_D). `scale` includes log2(e).
     lse, (B, H, L) in blocks of (1, 1, BLOCK_M), gets log2 of each row's sum of 2**(score * scale).
     """
-    # Take the heads 16 at a time, so that their keys stay in L2, and their longest rows first.
+    # Take together as many heads as have 2**22 elements of keys, and their longest rows first.
     pid, tiles = tl.program_id(0), tl.cdiv(L, BLOCK_M)
-    head, tile = tl.swizzle2d(pid // tiles, pid % tiles, tl.num_programs(0) // tiles, tiles, 16)
+    heads = tl.num_programs(0) // tiles
+    together = tl.minimum(tl.cdiv(2**22 // BLOCK_D, S), heads // group) * group
+    head, tile = tl.swizzle2d(pid // tiles, pid % tiles, heads, tiles, together)
     b, h, m = head // H, head % H, (tiles - 1 - tile) * BLOCK_M
     q = q_desc.load([b, h, m, 0]).reshape(BLOCK_M, BLOCK_D)
     first_stop = tl.minimum(S, m + 1) if CAUSAL else S  # the first row sees the keys before it
@@ -59,7 +61,7 @@ def flash_attention_kernel(
     top = tl.full((BLOCK_M,), -3e38, dtype=tl.float32)  # finite, since -inf - -inf is NaN
     total = tl.zeros((BLOCK_M,), dtype=tl.float32)
     acc = tl.zeros((BLOCK_M, BLOCK_D), dtype=tl.float32)
-    for n in range(0, last_stop, BLOCK_N):
+    for n in range((last_stop - 1) // BLOCK_N * BLOCK_N, -1, -BLOCK_N):
         k = k_desc.load([b, h // group, n, 0]).reshape(BLOCK_N, BLOCK_D)
         scores = tl.dot(q, k.T, input_precision="ieee")  # (BLOCK_M, BLOCK_N)
         if n + BLOCK_N > first_stop:  # most blocks are seen whole by every row
@@ -88,7 +90,9 @@ def query_gradient_kernel(
     delta, shaped like lse, gets each row's sum of dout * out. `scale` includes log2(e).
     """
     pid, tiles = tl.program_id(0), tl.cdiv(L, BLOCK_M)
-    head, tile = tl.swizzle2d(pid // tiles, pid % tiles, tl.num_programs(0) // tiles, tiles, 16)
+    heads = tl.num_programs(0) // tiles
+    together = tl.minimum(tl.cdiv(2**22 // BLOCK_D, S), heads // group) * group
+    head, tile = tl.swizzle2d(pid // tiles, pid % tiles, heads, tiles, together)
     b, h, m = head // H, head % H, (tiles - 1 - tile) * BLOCK_M
     out = out_desc.load([b, h, m, 0]).reshape(BLOCK_M, BLOCK_D)
     dout = dout_desc.load([b, h, m, 0]).reshape(BLOCK_M, BLOCK_D)
@@ -100,7 +104,7 @@ def query_gradient_kernel(
     last_stop = tl.minimum(S, m + BLOCK_M) if CAUSAL else S
 
     dq = tl.zeros((BLOCK_M, BLOCK_D), dtype=tl.float32)
-    for n in range(0, last_stop, BLOCK_N):
+    for n in range((last_stop - 1) // BLOCK_N * BLOCK_N, -1, -BLOCK_N):
         k = k_desc.load([b, h // group, n, 0]).reshape(BLOCK_N, BLOCK_D)
         v = v_desc.load([b, h // group, n, 0]).reshape(BLOCK_N, BLOCK_D)
         p = tl.exp2(tl.dot(q, k.T, input_precision="ieee") * scale - lse[:, None])

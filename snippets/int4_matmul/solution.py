@@ -10,20 +10,22 @@ import triton.language as tl
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 SHIFTS = (0, 16, 4, 20, 8, 24, 12, 28)  # where each of a word's eight weights starts
 # The fastest of those timed on an H100. All fit in 64 KB of shared memory.
-FEW_ROWS = {"BLOCK_M": 16, "BLOCK_N": 64, "num_warps": 4, "num_stages": 4}
-MANY_ROWS = {"BLOCK_M": 64, "BLOCK_N": 128, "num_warps": 4, "num_stages": 2}
+FEW_ROWS = {"BLOCK_M": 16, "BLOCK_N": 64, "num_warps": 4, "num_stages": 3}
+MANY_ROWS = {"BLOCK_M": 64, "BLOCK_N": 64, "num_warps": 4, "num_stages": 3}
 SINGLE = {"BLOCK_M": 16, "BLOCK_N": 32, "num_warps": 4, "num_stages": 2}
 PROGRAMS, MAX_SPLITS = 512, 8  # K is split until the grid has about this many programs
 
 
 @triton.jit
-def unpack(words, dtype: tl.constexpr):
-    """Turn (R, W) int32 words into their (R, 8 * W) weights, each from -8 to 7, as `dtype`."""
+def unpack(words, magic, dtype: tl.constexpr):
+    """Turn (R, W) int32 words into their (R, 8 * W) weights, each from -8 to 7, as `dtype`.
+
+    `magic` holds the bits of two bfloat16 128s if that is the dtype, else of two float16 1024s.
+    """
     # Weights 2i and 2i + 1 lie 16 bits apart, so one shift and one mask free both.
     pairs = (words[:, :, None] >> 4 * tl.arange(0, 4)) & 0x000F000F
-    # Converting integers to floats is slow. Write the four bits into a float's fraction instead:
-    # 0x4300 | q is the bfloat16 128 + q, and 0x6400 | q is the float16 1024 + q.
-    pairs |= 0x43004300 if dtype == tl.bfloat16 else 0x64006400
+    # Converting integers to floats is slow. Write the four bits into a float's fraction instead.
+    pairs |= magic
     low, high = pairs.to(tl.int16), (pairs >> 16).to(tl.int16)
     bits = tl.join(low, high)  # (R, W, 4, 2)
     if dtype == tl.bfloat16:
@@ -35,14 +37,14 @@ def unpack(words, dtype: tl.constexpr):
 
 @triton.jit
 def int4_matmul_kernel(
-    a_ptr, packed_ptr, scales_ptr, parts_ptr, M, N, K,
+    a_ptr, packed_ptr, scales_ptr, parts_ptr, magic, M, N, K,
     stride_am, stride_ak, stride_pk, stride_pn, stride_sg, stride_sn,
     GROUP: tl.constexpr, BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr,
 ):  # fmt: skip
     """Compute one tile of C over one split of K. The grid is (tiles, splits).
 
     A is (M, K), packed is (K / 8, N) and scales is (K / GROUP, N). BLOCK_K divides GROUP.
-    parts is (splits, M, N) and contiguous; with one split it is C itself.
+    parts is (splits, M, N) and contiguous; with one split it is C itself. `magic` is for unpack.
     """
     pid, tiles_m, split = tl.program_id(0), tl.cdiv(M, BLOCK_M), tl.program_id(1)
     offs_m = (pid % tiles_m).to(tl.int64) * BLOCK_M + tl.arange(0, BLOCK_M)
@@ -66,7 +68,7 @@ def int4_matmul_kernel(
         next_scale = tl.load(scale_ptrs + group * stride_sg, mask=offs_n < N, other=0.0)
         a = tl.load(a_ptrs, mask=offs_m[:, None] < M, other=0.0)
         words = tl.load(word_ptrs, mask=offs_n[:, None] < N, other=0)
-        product = tl.dot(unpack(words, a.dtype), a.T, input_precision="ieee")
+        product = tl.dot(unpack(words, magic, a.dtype), a.T, input_precision="ieee")
         acc += product * scale.to(tl.float32)[:, None]
         scale = next_scale
         a_ptrs += tl.cast(stride_ak, tl.int64) * BLOCK_K
@@ -115,13 +117,14 @@ def int4_matmul(a: torch.Tensor, packed: torch.Tensor, scales: torch.Tensor) -> 
     splits = triton.next_power_of_2(min(MAX_SPLITS, max(1, min(PROGRAMS // tiles, K // 512))))
     c = a.new_empty((M, N))
     parts = c if splits == 1 else a.new_empty((splits, M, N), dtype=torch.float32)
+    magic = 0x43004300 if a.dtype == torch.bfloat16 else 0x64006400
     strides = (*a.stride(), *packed.stride(), *scales.stride())
 
     def grid(meta: dict[str, int]) -> tuple[int, int]:
         return triton.cdiv(M, meta["BLOCK_M"]) * triton.cdiv(N, meta["BLOCK_N"]), splits
 
     with torch.cuda.device_of(a):
-        int4_matmul_kernel[grid](*tensors, parts, M, N, K, *strides, GROUP, **config)
+        int4_matmul_kernel[grid](*tensors, parts, magic, M, N, K, *strides, GROUP, **config)
         if splits > 1:
             sum_splits_kernel[(triton.cdiv(M * N, 512),)](parts, c, M * N, splits, BLOCK=512)
     return c

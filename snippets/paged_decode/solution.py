@@ -8,10 +8,10 @@ import triton
 import triton.language as tl
 
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
-# The fastest of those timed on an H100. A block of keys takes at most TILE_BYTES.
-OPTIONS = {"num_warps": 4, "num_stages": 3}
-TILE_BYTES = 16384
-SPLIT_TOKENS, MAX_SPLITS = 512, 64
+# The fastest of those timed on an H100. A block of keys takes about TILE_BYTES.
+OPTIONS = {"num_warps": 2, "num_stages": 2}
+TILE_BYTES = 8192
+SPLIT_TOKENS, MAX_SPLITS, PROGRAMS = 512, 128, 8192
 
 
 @triton.jit(do_not_specialize=["pages", "capacity", "stride_table"])
@@ -122,13 +122,13 @@ def paged_decode(
     if out.numel() == 0:
         return out
     # The lengths stay on the GPU, so the grid is sized for the longest sequence the table allows.
-    splits = min(MAX_SPLITS, max(1, triton.cdiv(capacity, SPLIT_TOKENS)))
+    splits = max(1, min(triton.cdiv(capacity, SPLIT_TOKENS), MAX_SPLITS, PROGRAMS // (B * H_KV)))
     parts = query.new_empty((B, H, splits, D), dtype=torch.float32)
     lse = query.new_empty((B, H, splits), dtype=torch.float32)
     query, block_table, seq_lens = (x.contiguous() for x in (query, block_table, seq_lens))
     scale = (D**-0.5 if scale is None else scale) * math.log2(math.e)
     BLOCK_G, BLOCK_D = (max(16, triton.next_power_of_2(size)) for size in (GROUP, D))
-    BLOCK_N = min(64, TILE_BYTES // (BLOCK_D * query.element_size()))
+    BLOCK_N = min(64, max(16, TILE_BYTES // (BLOCK_D * query.element_size())))
     with torch.cuda.device_of(query):
         paged_decode_kernel[B * H_KV, splits](
             query, key_cache, value_cache, block_table, seq_lens, parts, lse, scale, pages,

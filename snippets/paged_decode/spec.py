@@ -137,7 +137,7 @@ SPEC = Spec(
             advisory=True,
         ),
         case([2053, 1, 0, 512, 513], *LLAMA, gpu_only=True),
-        case([40_009, 700], (2, 2, 64), 16, "float16", gpu_only=True),
+        case([70_009, 700], (2, 2, 64), 16, "float16", gpu_only=True),
         case([700, 33], (32, 1, 256), 256, "float16", gpu_only=True),
         past_int32(),
     ],
