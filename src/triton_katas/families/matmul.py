@@ -88,7 +88,7 @@ def cases(
         ("broadcast", "offset"),
     ]
     large: dict[str, Any] = {"bias": bias, "gpu_only": True}
-    huge = large | {"advisory": True, "slices": _corners(reference)}
+    huge: dict[str, Any] = large | {"advisory": True, "slices": _corners(reference)}
     return [
         *(case(*shape, bias=bias) for shape in SHAPES),
         case(64, 64, 64, bias=bias),
