@@ -39,7 +39,8 @@ def section(problem: Problem) -> str:
 
 def diff(solution: str, source: str) -> str:
     """Return the lines that the mistake changes, with one line around them, as HTML."""
-    lines = list(difflib.unified_diff(solution.splitlines(), source.splitlines(), n=1))[3:]
+    before, after = ([line for line in text.splitlines() if line] for text in (solution, source))
+    lines = list(difflib.unified_diff(before, after, n=1))[3:]
     code = [line[1:] for line in lines if line[1:].strip() and not line.startswith("@@")]
     indent = min((len(line) - len(line.lstrip()) for line in code), default=0)
     shown = []
@@ -106,7 +107,11 @@ def _pitfall(mistake: spec.Mistake, changes: str, result: dict[str, Any]) -> str
     )
     fooled = result["ending"] == "True"
     badge = markup.badge("Fooled", "bad") if fooled else markup.badge("Not fooled")
-    more = f' <a href="../../{escape(result["see"])}">More</a>.' if result["see"] else ""
+    more = (
+        f' <a href="../../{escape(result["see"])}">What this error means</a>.'
+        if result["see"]
+        else ""
+    )
     return f"""<div class="k-pitfall" markdown="1">
 
 **{mistake.name}.** {mistake.why}
