@@ -16,7 +16,7 @@ from triton_katas.runner.devices import INTERPRETER
 
 _JOBS = "triton_katas.grader.jobs"
 _NARROW_PASSES = re.compile("tf32x3|bf16x[36]")
-_GRACE_SECONDS = 2  # the child stops itself at the limit, which lets it name the line
+_GRACE_SECONDS = 5  # the child stops itself at the limit, which lets it name the line
 _COMPILING_FACTOR = 5  # later steps wait for the compiler, and the file is known to end by then
 
 

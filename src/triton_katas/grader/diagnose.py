@@ -108,10 +108,12 @@ def _unmasked(tree: ast.Module, fault: MemoryFault) -> str | None:
     masks = [k.value for k in access.keywords if k.arg == "mask"]
     masks += access.args[1:2] if fault.kind == "load" else access.args[2:3]
     bounded = {found for mask in masks for found in _ranges(kernel, mask)}
+    followed = _ranges(kernel, access.args[0])
+    respelled = {ast.unparse(found) for found in bounded - followed.keys()}
     loose = {
         name
-        for found, name in _ranges(kernel, access.args[0]).items()
-        if found not in bounded and _overhangs(found, fault)
+        for found, name in followed.items()
+        if found not in bounded and ast.unparse(found) not in respelled and _overhangs(found, fault)
     }
     if not loose:
         return None

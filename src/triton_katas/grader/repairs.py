@@ -101,6 +101,14 @@ def _off_by_one(kernel: ast.FunctionDef) -> Iterator[Repair]:
         yield Repair(cause, group[0].lineno, {node: fixes[node] for node in group})
 
 
+def _either_mask(kernel: ast.FunctionDef) -> Iterator[Repair]:
+    for node in ast.walk(kernel):
+        match node:
+            case ast.BinOp(ast.Compare() | ast.Subscript() as left, ast.BitOr(), right):
+                cause = "masks joined with `|` let a lane through if either holds. Use `&`"
+                yield Repair(cause, node.lineno, {node: f"({_text(left)}) & ({_text(right)})"})
+
+
 def _loop_placement(kernel: ast.FunctionDef) -> Iterator[Repair]:
     for loop in (node for node in ast.walk(kernel) if isinstance(node, ast.For)):
         over = "the K loop" if any(calls(loop, "dot")) else "the loop"
@@ -282,6 +290,7 @@ def _uninitialised(tree: ast.Module) -> Iterator[Repair]:
 
 _IN_KERNELS: tuple[Callable[[ast.FunctionDef], Iterator[Repair]], ...] = (
     _off_by_one,
+    _either_mask,
     _discarded,
     _loop_placement,
     _broadcast_axis,

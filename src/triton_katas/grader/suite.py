@@ -62,7 +62,7 @@ def tests_of(session: Session) -> Iterator[Test]:
 
 
 def _layouts(case: Case | None) -> set[str]:
-    values = case.args.values() if case else ()
+    values = [*case.args.values(), case.grad] if case else []
     return {value.layout for value in values if isinstance(value, Tensor)}
 
 
@@ -93,14 +93,15 @@ def _described(
         return rejected.finding
     layouts = _layouts(test.case)
     if test.case and layouts - {"contiguous", "far"} and _passes_contiguous(session, test.case):
-        rejected.add("The same call passes on contiguous tensors: a stride is ignored or mixed up.")
+        rejected.add("The same call passes on contiguous tensors, so look at strides and views.")
         rejected.__cause__ = None  # so no mask is to blame
     return diagnose.explain(session, rejected, probes, far="far" in layouts)
 
 
 def _passes_contiguous(session: Session, case: Case) -> bool:
-    args = {
-        name: replace(value, layout="contiguous") if isinstance(value, Tensor) else value
-        for name, value in case.args.items()
-    }
-    return diagnose.passes(session, partial(run_case, case=replace(case, args=args, launches=())))
+    def dense(value: Any) -> Any:
+        return replace(value, layout="contiguous") if isinstance(value, Tensor) else value
+
+    args = {name: dense(value) for name, value in case.args.items()}
+    plain = replace(case, args=args, grad=dense(case.grad), launches=())
+    return diagnose.passes(session, partial(run_case, case=plain))
