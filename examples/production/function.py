@@ -10,8 +10,9 @@ class Matmul(torch.autograd.Function):
         return matmul(a, b)
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx, grad):
+        if torch.is_grad_enabled():  # only under create_graph=True
+            raise RuntimeError("Matmul has no second derivative")
         a, b = ctx.saved_tensors
         need_a, need_b = ctx.needs_input_grad
         print("strides of the incoming gradient:", grad.stride())

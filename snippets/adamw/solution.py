@@ -60,9 +60,10 @@ def adamw(
     if step < 1 or not all(0 <= beta < 1 for beta in betas) or min(lr, eps, weight_decay) < 0:
         got = f"{step=}, {betas=}, {lr=}, {eps=}, {weight_decay=}"
         raise ValueError(f"step starts at 1, betas are in [0, 1), the rest are >= 0; got {got}")
-    if param.requires_grad and torch.is_grad_enabled():
+    if torch.is_grad_enabled() and any(t.requires_grad for t in (param, grad, exp_avg, exp_avg_sq)):
         raise RuntimeError("an update in place has no gradient: call it under torch.no_grad()")
 
+    step, lr = int(step), float(lr)  # torch.optim keeps its step in a tensor, and sometimes lr
     # In Python's float64: in float32, 1 - 0.999 would already be wrong in the fifth digit.
     rate1, rate2 = 1.0 - betas[0], 1.0 - betas[1]
     step_size, v_scale = lr / (1 - betas[0] ** step), (1 - betas[1] ** step) ** -0.5

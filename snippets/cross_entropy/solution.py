@@ -104,8 +104,9 @@ class CrossEntropy(torch.autograd.Function):
         return out
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, dloss: torch.Tensor) -> Any:
+        if torch.is_grad_enabled():  # only under create_graph=True
+            raise RuntimeError("cross_entropy has no second derivative")
         x, target, stats, divisor = ctx.saved_tensors
         (M, V), dx = x.shape, x.new_empty(x.shape)
         dloss = dloss.expand(M)  # a scalar becomes M rows with stride 0

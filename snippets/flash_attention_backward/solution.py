@@ -228,8 +228,9 @@ class Attention(torch.autograd.Function):
         return out
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, dout: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        if torch.is_grad_enabled():  # only under create_graph=True
+            raise RuntimeError("flash_attention_backward has no second derivative")
         q, k, v, out, lse = ctx.saved_tensors
         if out is None:
             return torch.zeros_like(q), torch.zeros_like(k), torch.zeros_like(v), None, None

@@ -102,8 +102,9 @@ class LayerNorm(torch.autograd.Function):
         return y
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, dy: torch.Tensor) -> Any:
+        if torch.is_grad_enabled():  # only under create_graph=True
+            raise RuntimeError("layer_norm has no second derivative")
         x, w, stats = ctx.saved_tensors
         (M, N), dy, dx = x.shape, dy.contiguous(), torch.empty_like(x)
         P, options = backward_plan(x)

@@ -73,32 +73,33 @@ def backward_plan(h: torch.Tensor) -> tuple[int, dict[str, int]]:
 
 
 class RMSNorm(torch.autograd.Function):
-    """Ties the two kernels to autograd. It takes and returns contiguous (M, N) tensors."""
+    """Ties the two kernels to autograd. It takes contiguous tensors, and sees them as (M, N)."""
 
     @staticmethod
-    def forward(ctx: Any, x: torch.Tensor, res: Any, w: Any, eps: float) -> Any:
-        (M, N), y = x.shape, torch.empty_like(x)
+    def forward(ctx: Any, x: torch.Tensor, res: Any, w: Any, N: int, eps: float) -> Any:
+        M, y = x.numel() // N, torch.empty_like(x)
         h = None if res is None else torch.empty_like(x)
         BLOCK = triton.next_power_of_2(N)
         warps = min(max(BLOCK // 512, 1), 16)  # 16 elements a thread: timed on an H100
         with torch.cuda.device_of(x):
             rms_norm_kernel[(M,)](x, res, w, y, h, N, eps, BLOCK, num_warps=warps)
         ctx.save_for_backward(x if h is None else h, w)
-        ctx.eps = eps
+        ctx.scalars = M, N, eps
         return y if h is None else (y, h)
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, dy: torch.Tensor, dh: Any = None) -> Any:
+        if torch.is_grad_enabled():  # only under create_graph=True
+            raise RuntimeError("rms_norm has no second derivative")
         h, w = ctx.saved_tensors
         dy, dh = dy.contiguous(), None if dh is None else dh.contiguous()
-        (M, N), dx = h.shape, torch.empty_like(h)
+        (M, N, eps), dx = ctx.scalars, torch.empty_like(h)
         dw = None if w is None else torch.zeros_like(w, dtype=torch.float32)
-        programs, options = backward_plan(h)
+        programs, options = backward_plan(h.view(M, N))
         with torch.cuda.device_of(h):
-            rms_norm_backward_kernel[(programs,)](dy, dh, h, w, dx, dw, M, N, ctx.eps, **options)
+            rms_norm_backward_kernel[(programs,)](dy, dh, h, w, dx, dw, M, N, eps, **options)
         # x and res enter only through their sum, so they have the same gradient.
-        return dx, None if dh is None else dx, None if w is None else dw.to(w.dtype), None
+        return dx, None if dh is None else dx, None if w is None else dw.to(w.dtype), None, None
 
 
 def rms_norm(
@@ -128,11 +129,9 @@ def rms_norm(
     if N > MAX_N or input.numel() // N > 2**30:
         raise ValueError(f"{input.shape} is past the limit of 2**30 rows of {MAX_N} elements")
 
-    x = input.contiguous().view(input.numel() // N, N)
-    res = None if residual is None else residual.contiguous().view(x.shape)
-    w = None if weight is None else weight.contiguous().view(N)
-    out = RMSNorm.apply(x, res, w, 2.0**-23 if eps is None else float(eps))
-    return out.view(input.shape) if res is None else tuple(t.view(input.shape) for t in out)
+    # No view() here: through two views, autograd would let both inputs' .grad share dx's memory.
+    x, res, w = (None if t is None else t.contiguous() for t in (input, residual, weight))
+    return RMSNorm.apply(x, res, w, N, 2.0**-23 if eps is None else float(eps))
 
 
 def run(M: int = 8, N: int = 300) -> bool:

@@ -57,8 +57,9 @@ class SwiGLU(torch.autograd.Function):
         return out
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, dout: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        if torch.is_grad_enabled():  # only under create_graph=True
+            raise RuntimeError("swiglu has no second derivative")
         gate, up = ctx.saved_tensors
         (M, N), dgate, dup = gate.shape, gate.new_empty(gate.shape), up.new_empty(up.shape)
         strides = (*dout.stride(), *gate.stride(), *up.stride())

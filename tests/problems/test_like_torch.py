@@ -61,3 +61,62 @@ def dropout_masks():
 
 def test_dropout_follows_manual_seed_and_ignores_dtype_and_block(in_child):
     in_child(dropout_masks)
+
+
+def ask_for_a_second_derivative(slug):
+    import torch
+
+    x = torch.randn(1, 1, 2, 16, requires_grad=True)
+    arguments = {
+        "swiglu": (x, x),
+        "rms_norm": (x, (16,)),
+        "layer_norm": (x, (16,)),
+        "cross_entropy": (x[0, 0], torch.tensor([3, 5])),
+        "flash_attention_backward": (x, x, x),
+    }
+    loss = solution(slug)[slug](*arguments[slug]).sum()
+    with pytest.raises(RuntimeError, match="no second derivative"):
+        torch.autograd.grad(loss, x, create_graph=True)
+
+
+@pytest.mark.parametrize(
+    "slug", ["swiglu", "rms_norm", "layer_norm", "cross_entropy", "flash_attention_backward"]
+)
+def test_a_second_derivative_is_refused_and_not_dropped(in_child, slug):
+    in_child(ask_for_a_second_derivative, slug)
+
+
+def accumulate_through_rms_norm():
+    import torch
+
+    rms_norm = solution("rms_norm")["rms_norm"]
+    x, residual = (torch.randn(2, 3, 8, requires_grad=True) for _ in range(2))
+    for _ in range(2):
+        rms_norm(x, (8,), residual=residual)[1].sum().backward()
+    assert torch.equal(x.grad, torch.full_like(x, 2))
+    assert torch.equal(residual.grad, x.grad)
+
+
+def test_rms_norm_gives_its_input_and_residual_a_gradient_each(in_child):
+    in_child(accumulate_through_rms_norm)
+
+
+def step_with_an_optimizers_state():
+    import torch
+
+    adamw = solution("adamw")["adamw"]
+    expected = torch.randn(5)
+    expected.grad = torch.randn(5)
+    optimizer = torch.optim.AdamW([expected], lr=torch.tensor(0.1))
+    optimizer.step()
+    param, state = expected.clone(), {k: v.clone() for k, v in optimizer.state[expected].items()}
+    optimizer.step()
+    state["step"] += 1
+    adamw(param, expected.grad, **state, lr=torch.tensor(0.1))
+    torch.testing.assert_close(param, expected)
+    with pytest.raises(RuntimeError, match="no_grad"):
+        adamw(param, expected.grad.requires_grad_(), **state)
+
+
+def test_adamw_takes_the_state_of_torch_optim_and_refuses_a_tracked_gradient(in_child):
+    in_child(step_with_an_optimizers_state)
