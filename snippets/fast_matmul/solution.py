@@ -4,8 +4,8 @@
 Read it from the bottom. `fast_matmul` checks its inputs and deals with autograd and
 torch.compile, and `product` picks one of three paths. Nothing is tuned at run time.
 
-- `pointer_product`: the plain tiled kernel, for small products and for GPUs without TMA.
-- `descriptor_product`: a persistent kernel on tensor descriptors, for float16 and bfloat16.
+- `pointer_product`: the plain tiled kernel, for small or thin products and GPUs without TMA.
+- `descriptor_product`: tensor descriptors for float16 and bfloat16, persistent on large outputs.
 - `planes_product`: float32 on the bfloat16 tensor cores, without losing accuracy.
 """
 
@@ -21,11 +21,12 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 INTERPRETED = triton.knobs.runtime.interpret
+ROOMY = (90, 100, 103)  # the architectures with TMA and 227 KB of shared memory a program
 GROUP_M = tl.constexpr(16)
 
 
 class Tile(NamedTuple):
-    """Block sizes and launch options, with the time that they took on an H100."""
+    """Block sizes and launch options, with a rough cost that was fitted on an H100."""
 
     m: int
     n: int
@@ -44,7 +45,7 @@ class Tile(NamedTuple):
         return blocks | {"num_warps": self.warps, "num_stages": self.stages}
 
 
-# Largest first. The tiles of the pointer kernel fit in 64 KB of shared memory.
+# Largest first. SINGLE_TILES and HALF_TILES fit in 64 KB of shared memory, so any GPU runs them.
 SINGLE_TILES = (Tile(64, 64, 32, 4, 3, 25), Tile(32, 64, 32, 4, 3, 15), Tile(16, 32, 64, 4, 3, 6))
 HALF_TILES = (Tile(128, 128, 32, 4, 4, 7.5), Tile(64, 64, 64, 4, 4, 3), Tile(16, 64, 64, 4, 4, 2))
 TMA_TILES = (
@@ -55,14 +56,15 @@ TMA_TILES = (
     Tile(16, 128, 128, 4, 4, 3.0),
     Tile(16, 32, 256, 4, 4, 1.0),
 )
-# For the pointer kernel, on a GPU with room: TMA is slow on blocks that hang over an edge.
+# The pointer kernel again, for thin outputs on a GPU with room. It is the cheaper to launch.
 DEEP_TILES = (
     Tile(64, 64, 128, 4, 6, 2.9),
     Tile(16, 64, 128, 4, 5, 1.6),
     Tile(64, 16, 128, 4, 5, 1.6),
     Tile(16, 32, 256, 4, 4, 1.0),
 )
-PLANES_TILE = Tile(64, 128, 32, 4, 3, 19)
+PLANES_TILES = (Tile(64, 128, 32, 4, 3, 19),)
+TILE_NS = 1000  # what starting and storing a tile adds
 LAUNCH_NS = 3000  # what a second launch adds, before it does any work
 
 
@@ -97,6 +99,21 @@ def store_block(c_ptr, block, split, m, n, M, N):
 
 
 @triton.jit
+def halves(block):
+    """Return the left and the right half of a block."""
+    return block.reshape(block.shape[0], 2, block.shape[1] // 2).permute(0, 2, 1).split()
+
+
+@triton.jit
+def quarters(block):
+    """Return a block cut into four, from left to right."""
+    left, right = halves(block)
+    first, second = halves(left)
+    third, fourth = halves(right)
+    return first, second, third, fourth
+
+
+@triton.jit
 def load_block(desc, plane, row, col, TRANSPOSED: tl.constexpr):
     """Load a 2-D block from a 3-D descriptor, which may hold the transposed matrices."""
     if TRANSPOSED:
@@ -110,10 +127,13 @@ def load_block(desc, plane, row, col, TRANSPOSED: tl.constexpr):
 @triton.jit
 def fast_matmul_kernel(
     a_ptr, b_ptr, c_ptr, bias_ptr, only_if_ptr, M, N, K,
-    stride_am, stride_ak, stride_bk, stride_bn, stride_bias, RELU: tl.constexpr,
+    stride_am, stride_ak, stride_bk, stride_bn, stride_bias,
+    RELU: tl.constexpr, EARLY: tl.constexpr,
     BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr,
 ):  # fmt: skip
     """Compute one tile over one split of K, through pointers. Given a flag, only if it is set."""
+    if EARLY:
+        tl.extra.cuda.gdc_launch_dependents()  # sum_splits_kernel may start up now
     if only_if_ptr is not None:  # noqa: SIM102 - this one is decided at compile time
         if tl.load(only_if_ptr) == 0:
             return
@@ -139,36 +159,67 @@ def fast_matmul_kernel(
     store_block(c_ptr, acc, split, m, n, M, tl.cast(N, tl.int64))
 
 
-@triton.jit(do_not_specialize=["M", "first_job", "end_job"])
-def persistent_kernel(
-    a_desc, b_desc, c_desc, c_ptr, bias_ptr, M, N, K, first_job, end_job, splits, stride_bias,
+@triton.jit(do_not_specialize=["M", "first_tile"])
+def descriptor_kernel(
+    a_desc, b_desc, c_desc, c_ptr, bias_ptr, M, N, K, first_tile, stride_bias,
     RELU: tl.constexpr, A_T: tl.constexpr, B_T: tl.constexpr,
     WHOLE_M: tl.constexpr, WHOLE_N: tl.constexpr,
     BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr,
 ):  # fmt: skip
-    """Do every `num_programs`-th job: one block of a (WHOLE_M, WHOLE_N) tile, over one split."""
+    """Compute one block of a (WHOLE_M, WHOLE_N) tile over one split of K. `c_desc` may be None."""
     ACROSS: tl.constexpr = WHOLE_N // BLOCK_N
     PIECES: tl.constexpr = WHOLE_M // BLOCK_M * ACROSS
-    steps = tl.cdiv(K, splits * BLOCK_K)
-    for job in tl.range(first_job + tl.program_id(0), end_job, tl.num_programs(0), flatten=True):
-        piece, split, tile = job % PIECES, job // PIECES % splits, job // PIECES // splits
-        m, n = tile_corner(tile, M, N, WHOLE_M, WHOLE_N)
-        m, n = m + piece // ACROSS * BLOCK_M, n + piece % ACROSS * BLOCK_N
-        acc = tl.zeros((BLOCK_M, BLOCK_N), dtype=tl.float32)
-        for step in range(steps):
-            k = (split * steps + step) * BLOCK_K
-            acc = tl.dot(load_block(a_desc, 0, m, k, A_T), load_block(b_desc, 0, k, n, B_T), acc)
+    piece, split = tl.program_id(0) % PIECES, tl.program_id(1)
+    m, n = tile_corner(first_tile + tl.program_id(0) // PIECES, M, N, WHOLE_M, WHOLE_N)
+    m, n = m + piece // ACROSS * BLOCK_M, n + piece % ACROSS * BLOCK_N
+    span = tl.cdiv(K, tl.num_programs(1) * BLOCK_K) * BLOCK_K
 
-        if c_desc is None:
+    acc = tl.zeros((BLOCK_M, BLOCK_N), dtype=tl.float32)
+    for k in range(split * span, (split + 1) * span, BLOCK_K):
+        acc = tl.dot(load_block(a_desc, 0, m, k, A_T), load_block(b_desc, 0, k, n, B_T), acc)
+    acc = epilogue(acc, bias_ptr, stride_bias, n + tl.arange(0, BLOCK_N), N, RELU)
+    if c_desc is None:
+        store_block(c_ptr, acc, split, m, n, M, N)
+    else:
+        c_desc.store([m, n], acc.to(c_desc.dtype))
+
+
+@triton.jit(do_not_specialize=["M", "tiles"])
+def persistent_kernel(
+    a_desc, b_desc, c_desc, c_ptr, bias_ptr, M, N, K, tiles, stride_bias,
+    RELU: tl.constexpr, A_T: tl.constexpr, B_T: tl.constexpr,
+    BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr,
+):  # fmt: skip
+    """Compute every `num_programs`-th of the first `tiles` tiles. `c_desc` may be None."""
+    steps = tl.cdiv(K, BLOCK_K)
+    turns = tl.cdiv(tiles - tl.program_id(0), tl.num_programs(0)) * steps
+    tile, step, m, n = tl.program_id(0), -1, 0, 0
+    acc = tl.zeros((BLOCK_M, BLOCK_N), dtype=tl.float32)
+    held, held_m, held_n = quarters(acc.to(c_ptr.dtype.element_ty)), -1, 0
+
+    # One loop for all steps of all tiles. flatten=True would not prefetch around the late stores.
+    for turn in range(turns):
+        step = tl.where(step == steps - 1, 0, step + 1)
+        if step == 0:
+            m, n = tile_corner(tile, M, N, BLOCK_M, BLOCK_N)
+            tile += tl.num_programs(0)
+        k = step * BLOCK_K
+        acc = tl.dot(load_block(a_desc, 0, m, k, A_T), load_block(b_desc, 0, k, n, B_T), acc)
+        if step == steps - 1:
             acc = epilogue(acc, bias_ptr, stride_bias, n + tl.arange(0, BLOCK_N), N, RELU)
-            store_block(c_ptr, acc, split, m, n, M, N)
-        else:  # TMA stores from shared memory: half a tile at a time leaves room for a 4th stage
-            halves = acc.reshape(BLOCK_M, 2, BLOCK_N // 2).permute(0, 2, 1).split()
-            for i in tl.static_range(2):
-                col = n + i * (BLOCK_N // 2)
-                offs_n = col + tl.arange(0, BLOCK_N // 2)
-                half = epilogue(halves[i], bias_ptr, stride_bias, offs_n, N, RELU)
-                c_desc.store([m, col], half.to(c_desc.dtype))
+            if c_desc is None:
+                store_block(c_ptr, acc, 0, m, n, M, N)
+            else:
+                held, held_m, held_n = quarters(acc.to(c_desc.dtype)), m, n
+            acc = tl.zeros((BLOCK_M, BLOCK_N), dtype=tl.float32)
+        if (
+            c_desc is not None
+        ):  # the held tile leaves a quarter at a time, under the next one's dots
+            age = tl.where(step == steps - 1, 0, step + 1)
+            for i in tl.static_range(4):
+                due = (held_m >= 0) & (age == tl.minimum(2 * i + 1, steps - 1))
+                if due | (turn == turns - 1):
+                    c_desc.store([held_m, held_n + i * (BLOCK_N // 4)], held[i])
 
 
 @triton.jit(do_not_specialize=["M"])
@@ -224,12 +275,14 @@ def repack_kernel(
 @triton.jit(do_not_specialize=["splits"])
 def sum_splits_kernel(
     parts_ptr, c_ptr, bias_ptr, size, N, splits, stride_bias,
-    RELU: tl.constexpr, BLOCK_S: tl.constexpr, BLOCK: tl.constexpr,
+    RELU: tl.constexpr, BLOCK_S: tl.constexpr, BLOCK: tl.constexpr, EARLY: tl.constexpr,
 ):  # fmt: skip
     """Add up BLOCK columns of `parts`, seen as (splits, size), and finish them into C."""
     offs = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
     offs_s = tl.arange(0, BLOCK_S).to(tl.int64)
     inside = (offs_s[:, None] < splits) & (offs[None, :] < size)
+    if EARLY:
+        tl.extra.cuda.gdc_wait()  # until the kernel before this one has finished
     parts = tl.load(parts_ptr + offs_s[:, None] * size + offs[None, :], mask=inside, other=0.0)
     total = tl.sum(parts, axis=0, keep_dims=True)
     total = epilogue(total, bias_ptr, stride_bias, offs % N, N, RELU)
@@ -242,9 +295,14 @@ def cdiv(x: int, y: int) -> int:
 
 
 @functools.cache
-def has_tma(device: torch.device) -> bool:
-    """Return whether `device`, the current GPU, has TMA and the 227 KB that its tiles need."""
-    return INTERPRETED or triton.runtime.driver.active.get_current_target().arch in (90, 100, 103)
+def architecture(device: torch.device) -> int | str:
+    """Return the architecture of `device`, the current GPU. The interpreter acts as an H100."""
+    return 90 if INTERPRETED else triton.runtime.driver.active.get_current_target().arch
+
+
+def starts_early(x: torch.Tensor) -> bool:
+    """Return whether a kernel may start while the one before it runs, and wait for it inside."""
+    return not INTERPRETED and architecture(x.device) in ROOMY
 
 
 @functools.lru_cache(maxsize=4096)
@@ -258,7 +316,7 @@ def plan(tiles: tuple[Tile, ...], M: int, N: int, K: int, sms: int) -> tuple[Til
         options.append((math.hypot(busy_ns, reading_ns) + extra_ns, choice))
 
     for tile in tiles:
-        count, tile_ns = tile.cover(M, N), K * tile.ns
+        count, tile_ns = tile.cover(M, N), K * tile.ns + TILE_NS
         if K <= 2**30:  # the loop over a split counts in 32 bits
             consider(cdiv(count, sms) * tile_ns, 0, tile, 1, tile)
         if (splits := max(min(sms // count, K // 256, 256), cdiv(K, 2**30))) > 1:
@@ -267,15 +325,15 @@ def plan(tiles: tuple[Tile, ...], M: int, N: int, K: int, sms: int) -> tuple[Til
         waves, left = divmod(count, sms)
         if tile is TMA_TILES[0] and waves and left:
             for last in tiles[1:4]:
-                last_ns = cdiv(left * last.cover(tile.m, tile.n), sms) * K * last.ns
+                last_ns = cdiv(left * last.cover(tile.m, tile.n), sms) * (K * last.ns + TILE_NS)
                 consider(waves * tile_ns + last_ns, LAUNCH_NS, tile, 1, last)
     return min(options, key=lambda option: option[0])[1]
 
 
-def describable(x: torch.Tensor) -> bool:
-    """Return whether TMA can address `x` in place: its rows are dense, and aligned to 16 bytes."""
+def describable(x: torch.Tensor, alignment: int = 16) -> bool:
+    """Return whether TMA can address `x` in place: its rows are dense, and aligned in bytes."""
     pitch, step = x.stride()
-    aligned = x.data_ptr() % 16 == 0 and pitch * x.element_size() % 16 == 0
+    aligned = x.data_ptr() % alignment == pitch * x.element_size() % alignment == 0
     return step == 1 and pitch >= x.shape[1] and aligned
 
 
@@ -302,12 +360,12 @@ class Operand(NamedTuple):
         return TensorDescriptor(self.base, self.shape, strides, block)
 
 
-def operand(x: torch.Tensor, inexact: torch.Tensor | None = None) -> Operand:
+def operand(x: torch.Tensor, inexact: torch.Tensor | None = None, alignment: int = 16) -> Operand:
     """Return `x` in place if it can be, else repacked. Given a flag, as three bfloat16 planes."""
     if transposed := x.stride(0) < x.stride(1):
         x = x.T
     rows, cols = x.shape
-    if inexact is None and describable(x):
+    if inexact is None and describable(x, alignment):
         return Operand(x, [1, rows, cols], x.stride(0), transposed)
     planes, dtype = 1, x.dtype
     if inexact is not None:  # Triton's interpreter cannot multiply bfloat16
@@ -336,39 +394,46 @@ def pointer_product(
     def grid(meta: dict[str, int]) -> tuple[int, int]:
         return cdiv(M, meta["BLOCK_M"]) * cdiv(N, meta["BLOCK_N"]), splits
 
-    fast_matmul_kernel[grid](a, b, out, bias, only_if, M, N, K, *strides, relu, **tile.config())
+    flags = (relu, splits > 1 and starts_early(a))
+    fast_matmul_kernel[grid](a, b, out, bias, only_if, M, N, K, *strides, *flags, **tile.config())
 
 
 def descriptor_product(
     a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, bias: torch.Tensor | None, relu: bool,
     tile: Tile, splits: int, last: Tile, sms: int,
 ) -> None:  # fmt: skip
-    """Fill `out` by the persistent kernel. A second launch cuts the last wave into `last` tiles."""
+    """Fill `out` by TMA: waves of large tiles persistently, and the rest in blocks of `last`."""
     (M, K), N = a.shape, b.shape[1]
-    left, right = operand(a), operand(b)
-    jobs = tile.cover(M, N) * splits
-    cut = jobs if last is tile else jobs - jobs % sms
-    for block, first, end in ((tile, 0, cut), (last, cut, jobs)):
-        if first == end:
-            continue
-        c_desc = None
-        if splits == 1 and describable(out):
-            c_desc = TensorDescriptor(out, [M, N], [N, 1], [block.m, block.n // 2])
-        pieces = block.cover(tile.m, tile.n)
-        count = (end - first) * pieces
-        grid = (cdiv(count, cdiv(count, sms)),)  # the fewest programs that need no extra wave
-        persistent_kernel[grid](
-            left.descriptor(block.m, block.k), right.descriptor(block.k, block.n), c_desc, out,
-            bias, M, N, K, first * pieces, end * pieces, splits, stride_of(bias),
-            relu, left.transposed, right.transposed, tile.m, tile.n, **block.config(),
-        )  # fmt: skip
+    # TMA is much slower on rows that start in the middle of a 32-byte sector. B is most of what
+    # it reads, so that is worth a copy if many tiles use it.
+    left, right = operand(a), operand(b, alignment=32 if M >= 2048 else 16)
+
+    def shared_arguments(block: Tile, store_n: int) -> tuple[Any, ...]:
+        a_desc, b_desc = left.descriptor(block.m, block.k), right.descriptor(block.k, block.n)
+        by_tma = splits == 1 and describable(out)
+        c_desc = TensorDescriptor(out, [M, N], [N, 1], [block.m, store_n]) if by_tma else None
+        return a_desc, b_desc, c_desc, out, bias, M, N, K
+
+    options = (stride_of(bias), relu, left.transposed, right.transposed)
+    tiles, done = tile.cover(M, N), 0
+    if tile is TMA_TILES[0] and tiles > sms and splits == 1:
+        done = tiles if last is tile else tiles - tiles % sms
+        grid = (cdiv(done, cdiv(done, sms)),)  # the fewest programs that need no extra wave
+        arguments, config = shared_arguments(tile, tile.n // 4), tile.config()
+        if architecture(a.device) != 90:  # Blackwell's stores need the room of one stage
+            config["num_stages"] -= 1
+        persistent_kernel[grid](*arguments, done, *options, **config)
+    if done < tiles:
+        grid = ((tiles - done) * last.cover(tile.m, tile.n), splits)
+        arguments = shared_arguments(last, last.n)
+        descriptor_kernel[grid](*arguments, done, *options, tile.m, tile.n, **last.config())
 
 
 def planes_product(
     a: torch.Tensor, b: torch.Tensor, c: torch.Tensor, bias: torch.Tensor | None, relu: bool
 ) -> None:
     """Fill the float32 `c` from bfloat16 planes, and again without if they were not exact."""
-    (M, K), N, tile = a.shape, b.shape[1], PLANES_TILE
+    (M, K), N, tile = a.shape, b.shape[1], PLANES_TILES[0]
     inexact = a.new_zeros(1, dtype=torch.int32)
     left, right = operand(a, inexact), operand(b, inexact)
     planes_kernel[(tile.cover(M, N),)](
@@ -384,8 +449,24 @@ def sum_splits(parts: torch.Tensor, c: torch.Tensor, bias: torch.Tensor | None, 
     splits, M, N = parts.shape
     BLOCK_S = 1 << (splits - 1).bit_length()
     BLOCK = max(2048 // BLOCK_S, 1)
+    early = {"EARLY": True, "launch_pdl": True} if starts_early(c) else {"EARLY": False}
     grid = (cdiv(M * N, BLOCK),)
-    sum_splits_kernel[grid](parts, c, bias, M * N, N, splits, stride_of(bias), relu, BLOCK_S, BLOCK)
+    sum_splits_kernel[grid](
+        parts, c, bias, M * N, N, splits, stride_of(bias), relu, BLOCK_S, BLOCK, **early
+    )
+
+
+def suitable_tiles(a: torch.Tensor, b: torch.Tensor, sms: int) -> tuple[Tile, ...]:
+    """Return the tiles to choose from, and with them the path."""
+    (M, K), N, roomy = a.shape, b.shape[1], architecture(a.device) in ROOMY
+    # Descriptors cost the host more than a small product takes, and they count in 32 bits.
+    tma = roomy and sms * 2**20 <= M * N * K and max(M, K) <= 2**30 and N <= 2**23
+    if a.dtype == torch.float32:
+        fills = sms * 2**12 <= M * N and min(M, N, K) >= 128
+        return PLANES_TILES if tma and fills else SINGLE_TILES
+    if roomy and (min(M, N) < 64 or sms * 2**10 > M * N) and wide(a) and wide(b):
+        return DEEP_TILES
+    return TMA_TILES if tma else HALF_TILES
 
 
 def product(
@@ -396,19 +477,12 @@ def product(
     c = a.new_empty((M, N))
     if M == 0 or N == 0:
         return c
+    sms = torch.cuda.get_device_properties(a.device).multi_processor_count if a.is_cuda else 4
     with torch.cuda.device_of(a):  # Triton launches on the current GPU, not the tensor's
-        sms = torch.cuda.get_device_properties(a.device).multi_processor_count if a.is_cuda else 4
-        # Descriptors cost the host more than a small product takes, and count in 32 bits.
-        tma = has_tma(a.device) and sms * 2**20 <= M * N * K and max(M, K) <= 2**30 and N <= 2**23
-        if a.dtype != torch.float32:
-            tiles = TMA_TILES if tma else HALF_TILES
-            if tma and (min(M, N) < 64 or sms * 2**10 > M * N) and wide(a) and wide(b):
-                tiles = DEEP_TILES
-        elif tma and sms * 2**12 <= M * N and min(M, N, K) >= 128:
+        tiles = suitable_tiles(a, b, sms)
+        if tiles is PLANES_TILES:
             planes_product(a, b, c, bias, relu)
             return c
-        else:
-            tiles = SINGLE_TILES
         tile, splits, last = plan(tiles, M, N, K, sms)
         out, finish = c, (bias, relu)
         if splits > 1:  # the epilogue must wait for the whole sum

@@ -1,5 +1,6 @@
 """How `fast_matmul` is judged and timed."""
 
+import functools
 from dataclasses import replace
 from typing import Any
 
@@ -25,7 +26,8 @@ from triton_katas.spec import (
 )
 
 POINTERS, SPLITS = ("fast_matmul_kernel",), ("sum_splits_kernel",)
-DESCRIPTORS, REPACK = ("persistent_kernel",), ("repack_kernel",)
+DESCRIPTORS, PERSISTENT = ("descriptor_kernel",), ("persistent_kernel",)
+REPACK = ("repack_kernel",)
 PLANES = (*REPACK, "planes_kernel")
 A_T, B_T = ("transposed", "contiguous"), ("contiguous", "transposed")
 BOTH_T, SLICED = ("transposed", "transposed"), ("sliced", "sliced")
@@ -107,7 +109,9 @@ PATHS = [
     fused(5, 7, 2100, launches=POINTERS + SPLITS),
     fused(130, 264, 136, "float16", launches=DESCRIPTORS, **SMALL),
     fused(250, 504, 72, "bfloat16", BOTH_T, launches=DESCRIPTORS + REPACK, **SMALL),
-    fused(129, 257, 131, "bfloat16", SLICED, launches=DESCRIPTORS + REPACK, **SMALL),
+    fused(500, 509, 131, "bfloat16", SLICED, launches=PERSISTENT + REPACK, **SMALL),
+    fused(500, 504, 520, "float16", B_T, launches=PERSISTENT, **SMALL),
+    matmul.case(500, 504, 24, "float16", launches=PERSISTENT, **SMALL),  # one step a tile
     fused(14, 30, 16392, "float16", B_T, launches=DESCRIPTORS + SPLITS, **SMALL),
     fused(14, 30, 16400, "float16", B_T, launches=POINTERS + SPLITS, **SMALL),
     PLANES_CASE,
@@ -117,12 +121,15 @@ PATHS = [
     backward(fused(9, 11, 13)),
     backward(matmul.case(9, 11, 13, "bfloat16")),
     # Nine large tiles for eight multiprocessors: the ninth is cut up for a second launch.
-    matmul.case(380, 760, 1400, "float16", launches=DESCRIPTORS * 2, sms=8),
+    matmul.case(380, 760, 1400, "float16", launches=PERSISTENT + DESCRIPTORS, sms=8),
 ]
 LARGE_PATHS = [
     fused(2048, 2048, 520, "bfloat16", launches=DESCRIPTORS, **LARGE),
-    fused(2048, 2048, 520, "float16", BOTH_T, launches=DESCRIPTORS, **LARGE),
-    special(fused(2175, 2049, 2053, "bfloat16", launches=DESCRIPTORS * 2 + REPACK, **LARGE)),
+    fused(4088, 2040, 520, "float16", BOTH_T, launches=PERSISTENT, **LARGE),
+    matmul.case(4090, 2040, 24, "bfloat16", launches=PERSISTENT + REPACK, **LARGE),
+    special(
+        fused(2175, 2049, 2053, "bfloat16", launches=PERSISTENT + DESCRIPTORS + REPACK, **LARGE)
+    ),
     matmul.case(16, 4096, 4096, "bfloat16", B_T, launches=POINTERS, **LARGE),
     fused(128, 128, 65536, "float16", launches=POINTERS + SPLITS, **LARGE),
     fused(128, 128, 65537, "float16", launches=DESCRIPTORS + SPLITS + REPACK, **LARGE),
@@ -203,6 +210,22 @@ def timed_fused(shape: tuple[int, int, int], dtype: str) -> Workload:
     return replace(timed, name=f"{timed.name}, bias and ReLU", args={**timed.args, "relu": True})
 
 
+@functools.cache
+def compiled_product() -> Any:
+    import torch
+
+    return torch.compile(lambda a, b: a @ b, dynamic=False)
+
+
+def timed_unaligned(*shape: int) -> Workload:
+    """torch.compile leaves its output's rows padded, so it also races with the copy that we owe."""
+    packed = Peer(
+        "torch.compile, made contiguous", lambda a, b: compiled_product()(a, b).contiguous()
+    )
+    peers = [*products.PEERS, packed]
+    return matmul.workload(*shape, "bfloat16", group="Unaligned rows", peers=peers)
+
+
 def timed_linear(*shape: int) -> Workload:
     timed = matmul.workload(*shape, "bfloat16", group="B transposed, as in a linear layer")
     args = matmul.operands(*shape, "bfloat16", B_T)
@@ -220,10 +243,8 @@ BENCH = Bench(
             matmul.workload(*shape, "bfloat16", group="Small, skinny or deep")
             for shape in [(1024, 1024, 1024), (16, 4096, 4096), (128, 128, 65536)]
         ),
-        *(
-            matmul.workload(*shape, "bfloat16", group="Unaligned rows")
-            for shape in [(4095, 4097, 4093), (4096, 50257, 768)]
-        ),
+        timed_unaligned(4095, 4097, 4093),
+        timed_unaligned(4096, 50257, 768),
         timed_linear(4096, 4096, 4096),
         timed_linear(16, 4096, 4096),
         matmul.workload(4096, 4096, 4096, "float32", group="float32, TF32 off"),

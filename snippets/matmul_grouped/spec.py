@@ -38,7 +38,13 @@ MISTAKES = [
         "The tuner chooses the tile after the launcher has run, so the grid must read it from "
         "`meta`. A fixed size is right for some configs, and the result depends on which one wins.",
     ),
-    *matmul.unmasked_k_mistakes(),
+    Mistake(
+        "Moving the pointers but not the mask",
+        {"offs_k[None, :] < K - k": "offs_k[None, :] < K"},
+        "out-of-bounds",
+        "`offs_k` now counts from the start of the block, so it must be compared with what is left "
+        "of $K$. Against $K$ itself, the last step reads past the end of each row.",
+    ),
 ]
 
 BENCH = Bench(

@@ -7,7 +7,7 @@ import pytest
 from triton_katas import catalog, spec
 
 POINTER_KERNELS = {"fast_matmul_kernel", "sum_splits_kernel"}
-TMA_KERNELS = {"persistent_kernel", "planes_kernel", "repack_kernel"}
+TMA_KERNELS = {"descriptor_kernel", "persistent_kernel", "planes_kernel", "repack_kernel"}
 # (M, N, K): large; 20 tiles over a whole wave; unaligned; small; skinny; deep
 SHAPES = [
     (4096, 4096, 4096),
@@ -70,7 +70,8 @@ def test_other_gpus_get_the_plain_kernel_within_64_kb(in_child, target):
 )
 def test_the_tile_fits_the_gpu_that_it_is_chosen_for(in_child, slug, target):
     dtypes = ["float16", "float32"]
-    reports = in_child(compile_products, slug, target, SHAPES[:1], dtypes, mode="compiler")
+    shapes = SHAPES if slug == "fast_matmul" else SHAPES[:1]
+    reports = in_child(compile_products, slug, target, shapes, dtypes, mode="compiler")
     assert len(reports) >= 2
     assert not [report for report in reports if report.refusal]
 
@@ -96,7 +97,7 @@ def splits_by_depth():
 
 
 def test_every_plan_keeps_its_loop_in_32_bits_and_its_grid_in_bounds(in_child):
-    assert all(K <= splits * 2**30 and splits <= 256 for K, splits in in_child(splits_by_depth))
+    assert all(splits * 2**30 >= K and splits <= 256 for K, splits in in_child(splits_by_depth))
 
 
 def worst_error_without_tma():
@@ -106,7 +107,7 @@ def worst_error_without_tma():
     from triton_katas.grader.tensors import make_arguments, to_host
 
     launcher = solution("fast_matmul")["fast_matmul"]
-    launcher.__globals__["has_tma"] = lambda device: False
+    launcher.__globals__["architecture"] = lambda device: 80
     judged = spec.load(catalog.find("fast_matmul").spec_path).spec
     shares = []
     for case in judged.cases:
