@@ -77,6 +77,12 @@ class Harness:
         """Add a warning."""
         self.warnings.append(Finding(code, message, line, "warning"))
 
+    def notice(self, notice: interpreter.Notice) -> None:
+        """Add one of the interpreter's notices as a warning."""
+        line = self.own(notice.file, notice.line)
+        elsewhere = "" if line else f"\nThat is on line {notice.line} of {notice.file}."
+        self.warn(notice.code, notice.message + elsewhere, line)
+
     def own(self, file: str, line: int) -> int | None:
         """Return `line` if it is a line of the judged file."""
         return line if file == self.submission.filename else None
@@ -165,7 +171,7 @@ class Harness:
     def _note(self, watch: Watch) -> None:
         for notice in watch.notices:
             if notice.code not in DEVICE_NOTICES:
-                self.warn(notice.code, notice.message, self.own(notice.file, notice.line))
+                self.notice(notice)
         for launch in watch.launches:
             self.seen.add(launch)
 

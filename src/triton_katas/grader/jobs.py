@@ -77,7 +77,7 @@ def script(
         errors = [late.finding]
     for notice in notices:
         if notice.code in DEVICE_NOTICES:
-            harness.warn(notice.code, notice.message, harness.own(notice.file, notice.line))
+            harness.notice(notice)
     return ordered(errors + harness.warnings)
 
 

@@ -77,7 +77,8 @@ def _unfinished(session: Session) -> Iterator[Finding]:
     for name, what in wanted.items():
         nested = name == task.kernel and name in submission.functions
         if not (callable(found := session.lookup(name)) or hasattr(found, "run") or nested):
-            message = f"{what} `{name}` is missing. `katas start {task.slug}` writes a starter."
+            advice = f"The name is fixed; `katas start {task.slug}` writes a starter."
+            message = f"{what} `{name}` is missing. {advice}"
             yield Finding("missing-definition", message)
     if (kernel := session.lookup(task.kernel)) is not None and not hasattr(kernel, "run"):
         message = f"`{task.kernel}` is no kernel: it needs `@triton.jit`."
