@@ -70,9 +70,9 @@ def matmul_split_k(a: torch.Tensor, b: torch.Tensor, splits: int | None = None) 
     if c.numel() == 0:
         return c
     config = SINGLE if a.dtype == torch.float32 else HALF
+    tiles = triton.cdiv(M, config["BLOCK_M"]) * triton.cdiv(N, config["BLOCK_N"])
     if splits is None:
         sms = torch.cuda.get_device_properties(a.device).multi_processor_count if a.is_cuda else 4
-        tiles = triton.cdiv(M, config["BLOCK_M"]) * triton.cdiv(N, config["BLOCK_N"])
         splits = max(1, min(2 * sms // tiles, K // MIN_SPAN, 256))
     parts = a.new_empty((splits, M, N), dtype=torch.float32)
     BLOCK_S = triton.next_power_of_2(splits)
