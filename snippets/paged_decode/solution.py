@@ -23,7 +23,8 @@ def paged_decode_kernel(
 ):  # fmt: skip
     """Attend from the GROUP query heads of one key head to one split of one sequence.
 
-    The grid is (B * H_KV, splits); a split takes at least SPLIT_TOKENS tokens, if any are left.
+    The grid is (B * H_KV, splits). A split takes SPLIT_TOKENS tokens, or more if the splits would
+    not otherwise cover the sequence.
     q is (B, H_KV * GROUP, D); k and v are (pages, PAGE, H_KV, D); a row of the table lists the
     pages of `capacity` tokens. The split's own attention output goes to parts, (B, H, splits, D),
     and log2 of its sum of weights to lse, (B, H, splits). q, parts and lse are contiguous.

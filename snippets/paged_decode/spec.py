@@ -123,6 +123,7 @@ SPEC = Spec(
         case([70], *LLAMA),
         case([70, 3], note="pages that are not there", changes={"block_table": fixed(HOLES)}),
         case([8, 4], note="told 99 and -1", changes={"seq_lens": fixed(np.array([99, -1]))}),
+        case([33_300], *ONE_HEAD, note="more than MAX_SPLITS * SPLIT_TOKENS"),
         case([0, 0], advisory=True),
         case([], advisory=True),
         case([20, 5], (2, 2, 64), 16, "float16", ("far", "far"), advisory=True),
@@ -174,6 +175,12 @@ MISTAKES = [
         {"tl.maximum(tl.sum(weights), 1.0)": "tl.sum(weights)"},
         "wrong-values",
         "Servers pad a batch with sequences of length 0. Their rows become `0 / 0`.",
+    ),
+    Mistake(
+        "Splits of a fixed length",
+        {"tl.maximum(tl.cdiv(length, splits * BLOCK_N) * BLOCK_N, SPLIT_TOKENS)": "SPLIT_TOKENS"},
+        "wrong-values",
+        "There are at most `MAX_SPLITS` splits, so the end of a long sequence is left out.",
     ),
 ]
 
