@@ -22,7 +22,7 @@ SPEC = Spec(
         matmul.case(2309, 4104, 264, "bfloat16", gpu_only=True),  # the same, on a large GPU
     ),
     trace=replace(TRACE, sms=4, args={**TRACE.args, "config": matmul.TRACE_CONSTANTS}),
-    rules=Rules(grid_rank=1, dot="required", max_launches=1),
+    rules=Rules(grid_rank=1, dot="required", max_launches=1, persistent=True),
 )
 
 MISTAKES = [
@@ -57,6 +57,17 @@ MISTAKES = [
         "race",
         "With a step of 1, each program also computes the tiles of all later ones. The values "
         "are right, and the kernel is as slow as a single program.",
+    ),
+    Mistake(
+        "One program a tile",
+        {
+            "min(sms, triton.cdiv(M, BLOCK_M) * triton.cdiv(N, BLOCK_N))": (
+                "triton.cdiv(M, BLOCK_M) * triton.cdiv(N, BLOCK_N)"
+            )
+        },
+        "constraint",
+        "The values are right, but each program leaves after one tile, so there is no next tile "
+        "to prefetch.",
     ),
 ]
 

@@ -103,7 +103,7 @@ class _Trial:
         found = self._pair(returned, expected)
         self._check_inputs(host)
         ratios = [self._compare(name, *pair) for name, pair in found.items()]
-        rules.check_call(self.session, forward, host)
+        rules.check_call(self.session, forward, host, self.case.sms)
         self._check_work(host, found)
         if self.case.grad is not None:
             assert self.spec.gradients is not None, "a case with `grad` needs Spec.gradients"

@@ -11,8 +11,15 @@ from triton_katas.grader.source import calls
 from triton_katas.interpreter import Launch
 
 
-def check_call(session: Session, launches: Sequence[Launch], arguments: Mapping[str, Any]) -> None:
+def check_call(
+    session: Session,
+    launches: Sequence[Launch],
+    arguments: Mapping[str, Any],
+    sms: int | None = None,
+) -> None:
     """Check the launches of one forward call, whose `arguments` are as the reference takes them.
+
+    `sms` is the number of multiprocessors that the interpreter pretended to have, if it is set.
 
     Raises:
         Rejected: They break a rule.
@@ -31,6 +38,10 @@ def check_call(session: Session, launches: Sequence[Launch], arguments: Mapping[
         ran, wanted = sum(math.prod(launch.grid) for launch in main), rules.programs(**arguments)
         if ran != wanted:
             raise broken(main[0], f"the problem asks for {wanted} programs here, and {ran} ran.")
+    for launch in main if rules.persistent and session.interpreted else ():
+        if sms and (ran := math.prod(launch.grid)) > sms:
+            message = f"the problem allows one program a multiprocessor, {sms} here, and {ran} ran."
+            raise broken(launch, message)
     if rules.max_launches is not None and len(launches) > rules.max_launches:
         names = ", ".join(launch.kernel for launch in launches)
         most = "one fused launch" if rules.max_launches == 1 else f"{rules.max_launches} launches"

@@ -62,6 +62,8 @@ class Rules:
     Attributes:
         grid_rank: How many axes the main kernel's grid has.
         programs: Takes a case's arguments and returns how many programs that kernel must run.
+        persistent: Whether it may run no more programs than the GPU has multiprocessors. The
+            cases that set `sms` check this.
         dot: Whether `tl.dot` must or must not be used.
         max_launches: How many launches one forward call may make; 1 for a fused kernel.
         strides: Whether a kernel with its own signature must take and use strides.
@@ -75,6 +77,7 @@ class Rules:
     max_launches: int | None = None
     strides: bool = False
     torch_finishes: bool = False
+    persistent: bool = False
 
 
 @dataclass(frozen=True)
