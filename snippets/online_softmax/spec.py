@@ -68,6 +68,7 @@ BENCH = Bench(
         CASES.workload(2048, 128256, "bfloat16"),
         CASES.workload(1024, 128256, "float32"),
         CASES.workload(1024, 262144, "bfloat16"),
+        CASES.workload(2048, 50257, "bfloat16"),
     ],
     peers=softmax.PEERS,
 )

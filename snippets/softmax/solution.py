@@ -8,6 +8,8 @@ import triton.language as tl
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 TILE = 2048  # the fewest elements a program; like num_warps, chosen by timing on an H100
 MAX_N = 2**16  # a row is one block, and a longer one would not fit a program's registers
+MAX_WARPS = 16 if torch.version.hip else 32  # 1024 threads; AMD's warps have 64
+LOG2_E = tl.constexpr(1.4426950408889634)  # exp(x) is exp2(x * LOG2_E)
 
 
 @triton.jit
@@ -22,8 +24,9 @@ def softmax_kernel(
 
     x_ptrs = x_ptr + offs_m[:, None] * stride_m + offs_n[None, :] * stride_n
     x = tl.load(x_ptrs, mask=mask, other=float("-inf")).to(tl.float32)  # (BLOCK_M, BLOCK_N)
-    weights = tl.exp(x - tl.max(x, axis=1)[:, None])  # at most 1, so nothing overflows
-    out = weights / tl.sum(weights, axis=1)[:, None]
+    shifted = x - tl.max(x, axis=1)[:, None]
+    weights = tl.exp2(shifted * LOG2_E)  # at most 1, so nothing overflows
+    out = weights * (1 / tl.sum(weights, axis=1))[:, None]
     tl.store(out_ptr + offs_m[:, None] * N + offs_n[None, :], out, mask=mask)
 
 
@@ -44,7 +47,7 @@ def softmax(input: torch.Tensor, dim: int = -1) -> torch.Tensor:
 
     BLOCK_N = triton.next_power_of_2(N)
     BLOCK_M = max(TILE // BLOCK_N, 1)  # short rows share a program
-    num_warps = min(max(BLOCK_N // 1024, 4), 32)
+    num_warps = min(max(BLOCK_N // 1024, 4), MAX_WARPS)
     grid = (triton.cdiv(M, BLOCK_M),)
     with torch.cuda.device_of(x):  # Triton launches on the current GPU, not the tensor's
         softmax_kernel[grid](x, out, M, N, *x.stride(), BLOCK_M, BLOCK_N, num_warps=num_warps)

@@ -22,7 +22,7 @@ SPEC = Spec(
 MISTAKES = [
     Mistake(
         "Not subtracting the maximum",
-        {"tl.exp(x - tl.max(x, axis=1)[:, None])": "tl.exp(x)"},
+        {"x - tl.max(x, axis=1)[:, None]": "x"},
         "wrong-values",
         "It is right for `torch.randn`. One logit of 89 overflows float32, and infinity over "
         "infinity is NaN.",
