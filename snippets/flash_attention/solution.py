@@ -9,9 +9,10 @@ import triton.language as tl
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
-# LARGE timed fastest on an H100, where two of its programs share a multiprocessor. The others fit
-# in 64 KB of shared memory.
+# LARGE timed fastest on an H100 for heads of 128, where two of its programs share a multiprocessor,
+# and NARROW for heads of 64. The others fit in 64 KB of shared memory.
 LARGE = {"BLOCK_M": 128, "BLOCK_N": 64, "num_warps": 4, "num_stages": 2}
+NARROW = {"BLOCK_M": 64, "BLOCK_N": 64, "num_warps": 4, "num_stages": 3}
 SMALL = {"BLOCK_M": 64, "BLOCK_N": 32, "num_warps": 4, "num_stages": 2}
 SINGLE = {"BLOCK_M": 32, "BLOCK_N": 32, "num_warps": 4, "num_stages": 1}
 
@@ -127,7 +128,8 @@ def flash_attention(
     (B, H, L, D), (_, H_KV, S, _) = query.shape, key.shape
     scale = (scale or D**-0.5) * math.log2(math.e)  # e**x is 2**(x * log2(e))
 
-    config = SINGLE if query.dtype == torch.float32 else LARGE if roomy(query) else SMALL
+    tuned = LARGE if D > 64 else NARROW
+    config = SINGLE if query.dtype == torch.float32 else tuned if roomy(query) else SMALL
     config = config | {"BLOCK_D": max(16, triton.next_power_of_2(D))}
     query, key, value = aligned(query), aligned(key), aligned(value)
     out = torch.empty_like(query)

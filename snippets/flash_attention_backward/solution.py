@@ -10,12 +10,14 @@ import triton.language as tl
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
-# One config for each kernel. LARGE timed fastest on an H100; the others fit in 64 KB.
+# One config for each kernel. LARGE timed fastest on an H100, and NARROW's forward kernel for heads
+# of 64. The others fit in 64 KB of shared memory.
 LARGE = {
     "out": {"BLOCK_M": 128, "BLOCK_N": 64, "num_warps": 4, "num_stages": 2},
     "dq": {"BLOCK_M": 128, "BLOCK_N": 64, "num_warps": 8, "num_stages": 3},
     "dkv": {"BLOCK_M": 64, "BLOCK_N": 64, "num_warps": 4, "num_stages": 2},
 }
+NARROW = LARGE | {"out": {"BLOCK_M": 64, "BLOCK_N": 64, "num_warps": 4, "num_stages": 3}}
 SMALL = {
     "out": {"BLOCK_M": 64, "BLOCK_N": 32, "num_warps": 4, "num_stages": 2},
     "dq": {"BLOCK_M": 32, "BLOCK_N": 32, "num_warps": 4, "num_stages": 2},
@@ -180,7 +182,8 @@ def roomy(x: torch.Tensor) -> bool:
 
 def configure(q: torch.Tensor, kernel: str) -> dict[str, int]:
     """Return the block sizes and launch options of the kernel "out", "dq" or "dkv"."""
-    configs = SINGLE if q.dtype == torch.float32 else LARGE if roomy(q) else SMALL
+    tuned = LARGE if q.shape[3] > 64 else NARROW
+    configs = SINGLE if q.dtype == torch.float32 else tuned if roomy(q) else SMALL
     return configs[kernel] | {"BLOCK_D": max(16, triton.next_power_of_2(q.shape[3]))}
 
 

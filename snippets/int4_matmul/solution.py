@@ -9,9 +9,8 @@ import triton.language as tl
 
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 SHIFTS = (0, 16, 4, 20, 8, 24, 12, 28)  # where each of a word's eight weights starts
-# The fastest of those timed on an H100. All fit in 64 KB of shared memory.
-FEW_ROWS = {"BLOCK_M": 16, "BLOCK_N": 64, "num_warps": 4, "num_stages": 3}
-MANY_ROWS = {"BLOCK_M": 64, "BLOCK_N": 64, "num_warps": 4, "num_stages": 3}
+# The fastest of those timed on an H100. Both fit in 64 KB of shared memory.
+HALF = {"BLOCK_M": 64, "BLOCK_N": 64, "num_warps": 4, "num_stages": 3}
 SINGLE = {"BLOCK_M": 16, "BLOCK_N": 32, "num_warps": 4, "num_stages": 2}
 PROGRAMS, MAX_SPLITS = 512, 8  # K is split until the grid has about this many programs
 
@@ -111,8 +110,9 @@ def int4_matmul(a: torch.Tensor, packed: torch.Tensor, scales: torch.Tensor) -> 
     if 0 in (M, N, K):
         return a.new_zeros((M, N))
 
-    config = SINGLE if a.dtype == torch.float32 else FEW_ROWS if M <= 32 else MANY_ROWS
-    config = config | {"BLOCK_K": math.gcd(GROUP, 128)}
+    config = SINGLE if a.dtype == torch.float32 else HALF
+    rows = min(config["BLOCK_M"], max(16, triton.next_power_of_2(M)))
+    config = config | {"BLOCK_M": rows, "BLOCK_K": math.gcd(GROUP, 128)}
     tiles = triton.cdiv(M, config["BLOCK_M"]) * triton.cdiv(N, config["BLOCK_N"])
     splits = triton.next_power_of_2(min(MAX_SPLITS, max(1, min(PROGRAMS // tiles, K // 512))))
     c = a.new_empty((M, N))
