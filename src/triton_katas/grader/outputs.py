@@ -93,11 +93,12 @@ def _unread(
     """Say which parts of the inputs no launch loaded, and whether they lie past a lone block."""
     tree, blocks = session.submission.tree, {}
     loops = [n for k in kernels(tree) for n in ast.walk(k) if isinstance(n, ast.For | ast.While)]
-    for name, tensor in inputs.items():
-        if not any(_overlapping(launches, tensor)) or (read := was_read(launches, tensor)).all():
+    for tensor in inputs.values():
+        region = next(_overlapping(launches, tensor), None)
+        if region is None or (read := was_read(launches, tensor)).all():
             continue
         part = f"{where(~read).removeprefix('only ')} of " if read.any() else ""
-        yield f"The kernel never reads {part}`{name}`."
+        yield f"The kernel never reads {part}`{region.name}`."  # the file's name for it, not ours
         for constant in launches[0].constexprs if not loops else ():
             size = launches[0].arguments[constant]
             if (
