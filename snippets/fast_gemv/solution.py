@@ -49,7 +49,7 @@ def plan(M: int, K: int, itemsize: int, by_column: bool, sms: int) -> tuple[dict
     rows, cols = triton.next_power_of_2(M), triton.next_power_of_2(K)
     if by_column:  # tall blocks, 128 bytes of each column
         BLOCK_M = min(rows, 128 // itemsize)
-        BLOCK_K, warps, programs = min(cols, 4096 // BLOCK_M), 8, 4 * sms
+        BLOCK_K, warps, programs = min(cols, 16384 // itemsize // BLOCK_M), 8, 4 * sms
     elif K <= 512:  # a warp takes several short rows, and sums them without waiting for another
         BLOCK_M, BLOCK_K, warps, programs = min(rows, 1024 // cols), cols, 1, 1
     elif 2 * sms < M:  # enough rows: small programs, with 8 elements a thread

@@ -172,10 +172,12 @@ def descriptor_kernel(
     piece, split = tl.program_id(0) % PIECES, tl.program_id(1)
     m, n = tile_corner(first_tile + tl.program_id(0) // PIECES, M, N, WHOLE_M, WHOLE_N)
     m, n = m + piece // ACROSS * BLOCK_M, n + piece % ACROSS * BLOCK_N
-    span = tl.cdiv(K, tl.num_programs(1) * BLOCK_K) * BLOCK_K
+    # If the loop could be empty, the assembler may make each tl.dot wait for the one before.
+    steps = tl.maximum(tl.cdiv(K, tl.num_programs(1) * BLOCK_K), 1)
 
     acc = tl.zeros((BLOCK_M, BLOCK_N), dtype=tl.float32)
-    for k in range(split * span, (split + 1) * span, BLOCK_K):
+    for step in range(steps):
+        k = (split * steps + step) * BLOCK_K
         acc = tl.dot(load_block(a_desc, 0, m, k, A_T), load_block(b_desc, 0, k, n, B_T), acc)
     acc = epilogue(acc, bias_ptr, stride_bias, n + tl.arange(0, BLOCK_N), N, RELU)
     if c_desc is None:
