@@ -7,6 +7,7 @@ import numpy as np
 
 from triton_katas.families import training
 from triton_katas.families.common import case, nbytes, refusals
+from triton_katas.families.constants import lowered
 from triton_katas.spec import (
     Array,
     Bench,
@@ -145,6 +146,7 @@ SPEC = Spec(
             arguments(2, 8209, targets=integers(8192, 8209), fill=BANNED), "8192 classes at -inf"
         ),
         *both(arguments(3, 7, targets=integers(-100, -99)), "every row ignored"),
+        case(arguments(37, 5), "with BLOCK = 16", call=lowered(BLOCK=16)),
         case(arguments(3, 7, "none", fill=EMPTY_ROW), "rows of only -inf", advisory=True),
         *both(arguments(3, 7, "none", targets=STRAYS), "targets that are no class"),
         *both(arguments(5, 37, "none", dtype="float16", layout="transposed")),
@@ -189,6 +191,12 @@ MISTAKES = [
         "wrong-gradient",
         "It is 1 after a bare `loss.backward()`. Loss scaling and gradient accumulation both "
         "multiply it.",
+    ),
+    Mistake(
+        "Summing one block of losses",
+        {"for start in range(0, M, BLOCK):": "for start in range(0, 1):"},
+        "wrong-values",
+        "A batch may have more rows than a block. The mean of the first block looks plausible.",
     ),
 ]
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from triton_katas.families import attention_math, common
 from triton_katas.families.attention_math import Head, Narrowed
+from triton_katas.families.constants import lowered
 from triton_katas.spec import (
     Array,
     Bench,
@@ -123,7 +124,7 @@ SPEC = Spec(
         case([70], *LLAMA),
         case([70, 3], note="pages that are not there", changes={"block_table": fixed(HOLES)}),
         case([8, 4], note="told 99 and -1", changes={"seq_lens": fixed(np.array([99, -1]))}),
-        case([33_300], *ONE_HEAD, note="more than MAX_SPLITS * SPLIT_TOKENS"),
+        case([1300], *ONE_HEAD, note="with MAX_SPLITS = 2", call=lowered(MAX_SPLITS=2)),
         case([0, 0], advisory=True),
         case([], advisory=True),
         case([20, 5], (2, 2, 64), 16, "float16", ("far", "far"), advisory=True),
