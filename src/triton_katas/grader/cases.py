@@ -13,7 +13,7 @@ import torch
 
 from triton_katas import interpreter
 from triton_katas.grader import outputs, rules
-from triton_katas.grader.findings import Rejected
+from triton_katas.grader.findings import CANNOT_JUDGE, Rejected
 from triton_katas.grader.provenance import CODE, Provenance
 from triton_katas.grader.session import DEVICE, Session
 from triton_katas.grader.submission import call, describe
@@ -70,7 +70,7 @@ class _Trial:
             self.call()
         except Rejected as rejected:
             error = rejected.__cause__
-            if rejected.finding.code == "not-implemented":
+            if rejected.finding.code in ("not-implemented", CANNOT_JUDGE):
                 raise
             if rejected.finding.code == "crash" and re.search(pattern, str(error)):
                 return

@@ -46,6 +46,13 @@ class Rejected(BaseException):
         self.finding = replace(self.finding, message="\n".join([self.finding.message, *lines]))
 
 
+class Lacking(Rejected):
+    """The file uses something that a browser lacks, which says nothing about the file."""
+
+    def __init__(self, message: str, line: int | None) -> None:
+        super().__init__(CANNOT_JUDGE, message, line)
+
+
 class OutOfTime(BaseException):
     """The time limit has passed. Unlike `Rejected`, it is never taken for a failed test."""
 

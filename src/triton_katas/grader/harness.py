@@ -3,6 +3,7 @@
 import contextlib
 import io
 import math
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,9 +11,10 @@ from typing import Any
 import torch
 
 from triton_katas import interpreter
-from triton_katas.grader.findings import CANNOT_JUDGE, Finding, OutOfTime, Rejected
+from triton_katas.grader.findings import CANNOT_JUDGE, Finding, Lacking, OutOfTime, Rejected
 from triton_katas.grader.submission import Submission, causes, describe
 from triton_katas.interpreter import Launch, Watch
+from triton_katas.interpreter.session import unavailable
 
 GRID_LIMITS = (2**31 - 1, 65535, 65535)
 # These depend on which device the file picks, and it may pick another when it is interpreted.
@@ -125,6 +127,9 @@ class Harness:
 
     def rejection(self, error: BaseException, during: str) -> Rejected:
         """Return the finding for whatever stopped the file."""
+        if lack := _lack_in(error):
+            frames = self.submission.frames(error)
+            return Lacking(lack.message, frames[-1].lineno if frames else None)
         located = (interpreter.Fault, interpreter.KernelError)
         fault = next((link for link in causes(error) if isinstance(link, located)), None)
         if fault is None:
@@ -149,8 +154,6 @@ class Harness:
     def _host_error(self, error: BaseException, during: str) -> Rejected:
         crash = self.submission.crash(error, during)
         line = crash.finding.line
-        if type(error).__name__ == "NotAvailable" or "not available in the browser" in str(error):
-            return Rejected(CANNOT_JUDGE, str(error), line)
         if type(error).__name__ == "OutOfResources":
             return Rejected("shared-memory", describe(error), line)
         if isinstance(error, ModuleNotFoundError):
@@ -174,6 +177,18 @@ class Harness:
                 self.notice(notice)
         for launch in watch.launches:
             self.seen.add(launch)
+
+
+def _lack_in(error: BaseException) -> interpreter.Unavailable | None:
+    """Return what the browser lacks, if that is what stopped the file."""
+    if isinstance(error, interpreter.Unavailable):
+        return error
+    if sys.platform == "emscripten":
+        if isinstance(error, ModuleNotFoundError):
+            return unavailable(f"The module `{error.name}`")
+        if isinstance(error, OSError) or "can't start new thread" in describe(error):
+            return unavailable("The operating system", describe(error))
+    return None
 
 
 def _ours(*callbacks: Callable[[Launch], None] | None) -> Callable[[Launch], None]:

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from triton_katas.interpreter.session import torch_is_stand_in
 from triton_katas.spec import Array, Tensor
 
 PATTERN = 1_048_573  # a prime, so that no power-of-two wrap lands on the same value
@@ -103,6 +104,8 @@ def lay_out(values: torch.Tensor, layout: str, device: str) -> torch.Tensor:
         return values
     strides, offset = _strides(shape, layout)
     last = offset + sum((size - 1) * step for size, step in zip(shape, strides, strict=True))
+    if layout == "far" and torch_is_stand_in():  # which does not allocate the gaps
+        return torch.empty_strided(shape, strides, dtype=values.dtype, device=device).copy_(values)
     if layout == "far":
         storage = _untouched(last + 1, values, device)
     else:  # the gaps hold a value that spoils any result that reads them

@@ -10,6 +10,7 @@ from triton_katas.interpreter.faults import (
     Fault,
     KernelError,
     MemoryFault,
+    Unavailable,
     Unsupported,
     WriteRace,
 )
@@ -31,6 +32,7 @@ __all__ = [
     "Region",
     "Target",
     "Tuning",
+    "Unavailable",
     "Unsupported",
     "Watch",
     "WriteRace",

@@ -48,6 +48,10 @@ class Unsupported(Fault):
     launch: Launch | None  # type: ignore[assignment]
 
 
+class Unavailable(Unsupported):
+    """The file may well be right, but it uses something that a browser lacks."""
+
+
 @dataclass(eq=False)
 class MemoryFault(Fault):
     """An access outside the elements of the tensor that its pointer came from.

@@ -4,7 +4,7 @@ import sys
 from functools import cache
 from types import FrameType
 
-_LIBRARIES = ("triton", "torch", "triton_katas.interpreter", "contextlib")
+_LIBRARIES = ("triton", "torch", "triton_katas.interpreter", "triton_katas.browser", "contextlib")
 
 
 @cache

@@ -112,6 +112,8 @@ class Region:
 
     def memory(self, dtype: np.dtype[Any]) -> Array:
         """Return everything from the first element to the last, as a flat array, without a copy."""
+        if dtype not in self._views and (folded := getattr(self.tensor, "folded_memory", None)):
+            self._views[dtype] = folded(dtype)  # in a browser, a span may exceed all addresses
         if dtype not in self._views:
             interface = {
                 "data": (self.address, False),

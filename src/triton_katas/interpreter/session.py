@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from triton_katas.interpreter.faults import Fault
+from triton_katas.interpreter.faults import Fault, Unavailable
+from triton_katas.interpreter.frames import user_line
 from triton_katas.interpreter.launches import Launch, Notice
 from triton_katas.interpreter.targets import DEFAULT_TARGET, TARGETS, Target, find_target
 
@@ -90,13 +91,35 @@ def pretend_cuda(target: str | Target = DEFAULT_TARGET, sms: int | None = None) 
         sms: How many multiprocessors it reports. A few make a persistent kernel loop even on
             small inputs.
     """
-    from triton_katas.interpreter import driver, pretend, pretend_module
+    from triton_katas.interpreter import driver, pretend_module
 
     found = find_target(target)
     install(replace(found, sms=sms or found.sms))
     driver.install()
-    pretend.install()
+    if torch_is_stand_in():  # whose tensors can be given any device as it is
+        pretend_module.install()
+        state.on_host = lambda tensor: bool(getattr(tensor, "is_cpu", False))
+    else:
+        from triton_katas.interpreter import pretend
+
+        pretend.install()
     pretend_module.name_vendor()
+
+
+def torch_is_stand_in() -> bool:
+    """Tell whether `import torch` gives the browser's stand-in."""
+    import torch
+
+    return hasattr(torch, "STAND_IN")
+
+
+def unavailable(what: str, *details: str) -> Unavailable:
+    """Return the fault for something that a browser lacks. Catching it cannot hide it."""
+    advice = "That is no fault of the file: download it, and run `katas check` on your machine."
+    message = "\n".join([f"{what} is not available in the browser.", *details, advice])
+    fault = Unavailable(message, *user_line(), (), None)
+    state.watch.fault = state.watch.fault or fault
+    return fault
 
 
 @contextmanager

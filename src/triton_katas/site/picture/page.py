@@ -8,8 +8,7 @@ from triton_katas.catalog import Problem
 from triton_katas.errors import KatasError
 from triton_katas.fingerprint import fingerprint
 from triton_katas.site.cache import cached, code_key
-
-FEW_SMS = 3  # so that a persistent kernel's programs each take several tiles
+from triton_katas.site.picture import FEW_SMS
 
 
 def figure(problem: Problem) -> str:

@@ -10,7 +10,7 @@ from triton_katas.errors import KatasError
 from triton_katas.grader.check import identify, read_source
 from triton_katas.grader.findings import Rejected
 from triton_katas.grader.source import parse
-from triton_katas.site.picture.page import FEW_SMS
+from triton_katas.site.picture import FEW_SMS
 
 _OPENING = '<!doctype html>\n<meta name="generator" content="katas trace">\n'
 _FOLLOW_THE_SYSTEM = (

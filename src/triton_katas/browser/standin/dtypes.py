@@ -1,0 +1,132 @@
+"""torch's dtypes, their limits, and its rules of promotion."""
+
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from triton_katas.browser.standin.registry import PROVIDED, provide
+from triton_katas.interpreter import floats
+from triton_katas.interpreter.regions import Array
+
+BOOL, INTEGER, FLOAT = range(3)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DType:
+    """One dtype.
+
+    Attributes:
+        stored: The NumPy type of its memory. bfloat16 is kept as raw bits.
+        computed: The NumPy type in which it is computed with.
+    """
+
+    name: str
+    stored: np.dtype[Any]
+    computed: np.dtype[Any]
+
+    def __repr__(self) -> str:
+        return f"torch.{self.name}"
+
+    def __deepcopy__(self, memo: object) -> "DType":
+        return self
+
+    @property
+    def itemsize(self) -> int:
+        """Bytes an element."""
+        return self.stored.itemsize
+
+    @property
+    def category(self) -> int:
+        """`BOOL`, `INTEGER` or `FLOAT`."""
+        return {"b": BOOL, "f": FLOAT}.get(self.computed.kind, INTEGER)
+
+    @property
+    def is_floating_point(self) -> bool:
+        """Whether it holds floats."""
+        return self.category == FLOAT
+
+    @property
+    def is_signed(self) -> bool:
+        """Whether it holds negative numbers."""
+        return self.computed.kind in "if"
+
+    is_complex = False
+
+    def decode(self, raw: Array) -> Array:
+        """Return the values that this memory holds."""
+        if self is bfloat16:
+            return floats.decode(np.atleast_1d(raw), "bf16").reshape(raw.shape)
+        return raw.astype(self.computed, copy=False)
+
+    def encode(self, values: Any) -> Array:
+        """Return the memory that holds these values, rounded."""
+        values = np.asarray(values)
+        with np.errstate(all="ignore"):
+            if self is bfloat16:
+                return floats.encode(np.atleast_1d(values), "bf16").reshape(values.shape)
+            if self is float16:  # torch rounds twice
+                values = values.astype(np.float32, copy=False)
+            elif self.category == INTEGER and values.dtype.kind == "f":
+                values = values.astype(np.int64)
+            return np.asarray(values.astype(self.stored, copy=False))
+
+
+def _define(name: str, *aliases: str, stored: str = "", computed: str = "") -> DType:
+    dtype = DType(name, np.dtype(stored or name), np.dtype(computed or name))
+    PROVIDED.update(dict.fromkeys((name, *aliases), dtype))
+    return dtype
+
+
+boolean = _define("bool")
+uint8, int8, int16 = _define("uint8"), _define("int8"), _define("int16", "short")
+int32, int64 = _define("int32", "int"), _define("int64", "long")
+float16 = _define("float16", "half", computed="float32")
+bfloat16 = _define("bfloat16", stored="uint16", computed="float32")
+float32, float64 = _define("float32", "float"), _define("float64", "double")
+for _name in ("uint16", "uint32", "uint64"):
+    _define(_name)
+PROVIDED["dtype"] = DType
+
+
+def from_numpy(dtype: np.dtype[Any]) -> DType:
+    """Return the dtype that goes with one of NumPy's."""
+    found: DType = PROVIDED[dtype.name]
+    return found
+
+
+@provide("promote_types")
+def promote(a: DType, b: DType) -> DType:
+    """Return the dtype in which two tensors of these dtypes are combined."""
+    if a is b or a.category != b.category:
+        return max(a, b, key=lambda dtype: dtype.category)
+    if a.is_floating_point:
+        return float64 if float64 in (a, b) else float32
+    return from_numpy(np.promote_types(a.stored, b.stored))
+
+
+@provide("finfo")
+def finfo(dtype: DType = float32) -> SimpleNamespace:
+    """Return the limits of a floating-point dtype."""
+    if dtype is bfloat16:
+        eps, largest, tiny = 2.0**-7, (2 - 2.0**-7) * 2.0**127, 2.0**-126
+    else:
+        info = np.finfo(dtype.stored)
+        eps, largest, tiny = float(info.eps), float(info.max), float(info.tiny)
+    return SimpleNamespace(
+        bits=8 * dtype.itemsize,
+        dtype=dtype.name,
+        eps=eps,
+        max=largest,
+        min=-largest,
+        tiny=tiny,
+        smallest_normal=tiny,
+        resolution=10.0 ** -int(-np.log10(eps)),
+    )
+
+
+@provide("iinfo")
+def _iinfo(dtype: DType) -> SimpleNamespace:
+    info = np.iinfo(dtype.stored)
+    return SimpleNamespace(bits=info.bits, dtype=dtype.name, max=int(info.max), min=int(info.min))
