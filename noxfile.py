@@ -15,6 +15,10 @@ BOOTSTRAP = ROOT / ".nox" / f"bootstrap-{sys.implementation.cache_tag}"
 NOX_YEAR = 2025  # when a session could first require another
 PINS = ("torch==2.13.0", "triton==3.7.1")
 TRITON_ENDS = ("3.6.0", "3.9.0")
+REQUIREMENTS = {
+    "--require-gpu": ("KATAS_REQUIRE_GPU", "1"),
+    "--require-editor": ("KATAS_EDITOR", "required"),
+}
 
 
 def search_path(*first: Path) -> str:
@@ -89,10 +93,16 @@ def environment(session: nox.Session) -> None:
 
 @task
 def docs(session: nox.Session) -> None:
-    """Run every snippet and build site/. `-- --require-gpu` fails if there is no GPU."""
-    rest = [word for word in session.posargs if word != "--require-gpu"]
-    variables = {"KATAS_REQUIRE_GPU": "1"} if "--require-gpu" in session.posargs else {}
+    """Run every snippet and build site/. After `--`: `--require-gpu`, `--require-editor`."""
+    rest = [word for word in session.posargs if word not in REQUIREMENTS]
+    variables = dict(REQUIREMENTS[word] for word in session.posargs if word in REQUIREMENTS)
     python("mkdocs", "build", "--strict", *rest, **variables)
+
+
+@task
+def runtime(session: nox.Session) -> None:
+    """Fetch what the editor runs on into .runtime/, for a builder with no npm or network."""
+    python("triton_katas.site.editor.runtime")
 
 
 @task
@@ -120,7 +130,7 @@ def lint(session: nox.Session) -> None:
 def browser(session: nox.Session) -> None:
     """Build site/ and test it in the Chromium that is on PATH."""
     install(*PROJECT["optional-dependencies"]["browser"])
-    python("mkdocs", "build", "--strict")
+    python("mkdocs", "build", "--strict", KATAS_EDITOR="required")
     pytest("tests/browser", *session.posargs)
 
 

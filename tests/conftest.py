@@ -1,12 +1,15 @@
 """Set-up for all tests. This process never imports Triton: children do, each in its own mode."""
 
 import inspect
+import os
 import shutil
 
 import pytest
 from hypothesis import settings
 
 from triton_katas import catalog, runner
+
+os.environ["KATAS_EDITOR"] = "off"  # the builds that tests make must not need npm or a network
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")

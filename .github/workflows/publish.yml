@@ -56,7 +56,7 @@ jobs:
       - id: pages
         uses: actions/configure-pages@v5
       - run: python3 noxfile.py -s tests
-      - run: python3 noxfile.py -s docs -- --require-gpu
+      - run: python3 noxfile.py -s docs -- --require-gpu --require-editor
         env:
           KATAS_SITE_URL: ${{ steps.pages.outputs.base_url }}
       - uses: actions/upload-pages-artifact@v3

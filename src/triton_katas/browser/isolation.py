@@ -1,4 +1,4 @@
-"""Keeps one check from changing the next. A browser cannot fork, and a fresh start takes seconds."""
+"""Keeps one check from changing the next. A browser cannot fork, and a restart takes seconds."""
 
 import contextvars
 import gc

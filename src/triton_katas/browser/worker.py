@@ -5,6 +5,7 @@ It finds the problems beside the package, where `site.editor.bundle` put them.
 
 import contextlib
 import functools
+import gc
 import json
 import os
 import signal
@@ -49,6 +50,7 @@ def start() -> str:
     import triton_katas.grader.judge
     import triton_katas.site.picture.tracing  # noqa: F401
 
+    gc.freeze()  # so that collecting after each check looks only at what that check made
     return str(triton.__version__)
 
 

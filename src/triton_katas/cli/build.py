@@ -11,6 +11,7 @@ from triton_katas import catalog
 from triton_katas.errors import KatasError
 from triton_katas.site import destination
 from triton_katas.site.build import REQUIRE_GPU_VARIABLE
+from triton_katas.site.editor.page import EDITOR_VARIABLE
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,12 +28,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="fail if there is no GPU, instead of using Triton's interpreter",
     )
+    parser.add_argument(
+        "--require-editor",
+        action="store_true",
+        help="fail if the editor's runtime cannot be fetched, instead of leaving the editor out",
+    )
 
 
 def execute(arguments: argparse.Namespace) -> int:
     """Build in a scratch folder, so that a failure leaves the earlier site as it was."""
     out: Path = arguments.out
     environment = os.environ | ({REQUIRE_GPU_VARIABLE: "1"} if arguments.require_gpu else {})
+    environment |= {EDITOR_VARIABLE: "required"} if arguments.require_editor else {}
     config = catalog.root() / "mkdocs.yml"
     try:
         destination.check(out)

@@ -7,7 +7,7 @@ or a real GPU.
 from collections.abc import Iterator, Sequence
 
 from triton_katas.grader import bare, rehearsals, rules, runs, sizes
-from triton_katas.grader.findings import Finding, Rejected, ordered
+from triton_katas.grader.findings import Finding, Lacking, Rejected, ordered
 from triton_katas.grader.session import Session
 from triton_katas.grader.source import is_empty, kernels
 from triton_katas.grader.suite import Test, first_failure, tests_of, uses_launcher
@@ -39,13 +39,23 @@ def _judge(session: Session, explain: bool, run_first: bool) -> list[Finding]:
         stopped = [ran.stopped.finding] if ran and ran.stopped else []
         return [failure, *(finding for finding in stopped if finding.code == "not-implemented")]
     rules.check_whole(session)
-    runs.check_true(session, ran or _default_run(session))
-    sizes.check_used(session)
-    runs.check_notices_spoiling(session, bare.telling_sizes(session))
+    _check_run(session, ran or _default_run(session))
     if failure := rehearsals.first_surprise(session, required, explain):
         return [failure]
     _advise(session, [test for test in tests if test.advisory], explain)
     return []
+
+
+def _check_run(session: Session, ran: runs.Ran) -> None:
+    """Check the file's own test, once its kernel is known to be right."""
+    if isinstance(ran.stopped, Lacking) and uses_launcher(session):
+        lack = ran.stopped.finding
+        headline = "run() was not judged. The kernels were, through their launcher."
+        session.warn("skipped", f"{headline}\n{lack.message}", lack.line)
+        return
+    runs.check_true(session, ran)
+    sizes.check_used(session)
+    runs.check_notices_spoiling(session, bare.telling_sizes(session))
 
 
 def _judge_on_gpu(session: Session) -> list[Finding]:

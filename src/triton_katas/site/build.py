@@ -7,6 +7,7 @@ from pathlib import Path
 from triton_katas import catalog, runner
 from triton_katas.errors import KatasError
 from triton_katas.site import ahead, examples, listing, navigation, outputs
+from triton_katas.site.editor import page as editor
 
 REQUIRE_GPU_VARIABLE = "KATAS_REQUIRE_GPU"
 ONLY_VARIABLE = "KATAS_ONLY"
@@ -29,6 +30,7 @@ class Build:
         self.only = self._only()
         self._chosen = [problem for problem in self.problems if self._wants(_page(problem))]
         self._pages: dict[str, str] = {}
+        self._editor: dict[str, bytes] = {}
         self._examples: dict[str, dict[str, str]] = {}
         if os.environ.get(REQUIRE_GPU_VARIABLE, "0") not in ("", "0"):
             if self.only:
@@ -38,6 +40,7 @@ class Build:
 
     def prepare(self) -> None:
         """Run the snippets, generate the problems' pages, and only then run the examples."""
+        self._editor = editor.files(self.problems)
         pages = ahead.pages(self._chosen, self.problems)
         self._pages = {_page(problem): pages[problem.slug] for problem in self._chosen}
         written = {path.relative_to(self.docs).as_posix(): path for path in self.docs.rglob("*.md")}
@@ -50,9 +53,9 @@ class Build:
             return _LEFT_OUT
         return examples.expand(self._pages.get(page, written), self._examples.get(page, {}))
 
-    def downloads(self) -> dict[str, str]:
-        """Return each solution's and starter's text, by its path in the site."""
-        return {
+    def downloads(self) -> dict[str, str | bytes]:
+        """Return each solution and starter, and what the editor loads, by its path in the site."""
+        return self._editor | {
             f"problems/{problem.slug}/{name}": text
             for problem in self.problems
             for name, text in listing.downloads(problem).items()

@@ -40,7 +40,7 @@ def further(problem: Problem, problems: list[Problem]) -> str:
 def index() -> str:
     """Return the Markdown of every problem by track, for `problems/index.md`."""
     problems = catalog.problems()
-    parts = [_filter()]
+    parts = ['<div class="k-progress" data-search-exclude></div>', _filter()]  # a script fills it
     for track, members in tracks(problems).items():
         rows = "\n".join(_row(problem, problems.index(problem) + 1) for problem in members)
         parts.append(f'## {track}\n\n<ol class="k-index" markdown="1">\n{rows}\n</ol>')

@@ -19,6 +19,7 @@ from triton_katas.site import (
     speed,
 )
 from triton_katas.site.compiled import page as compiled
+from triton_katas.site.editor import page as editor
 from triton_katas.site.picture import page as picture
 
 Part = Callable[[Problem], str]
@@ -66,6 +67,7 @@ FRAME = (
     Section("Worked example", prose="required"),
     Section("The kernel at work", (picture.section,)),
     Section("Constraints", prose="required"),
+    Section("Solve it here", (editor.section,)),
     Section("Starter", (listing.starter_section,)),
     Section("Hints", (_hints,), prose="parsed"),
     Section("Approach", prose="required", fold="Show the approach, step by step"),

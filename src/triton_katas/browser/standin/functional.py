@@ -51,7 +51,9 @@ def _linear(input: Any, weight: Any, bias: Any = None) -> Any:
 
 def _normalized(input: Any, shape: Sequence[int], weight: Any, eps: float, centre: bool) -> Any:
     if input.shape[-len(shape) :] != tuple(shape):
-        raise refusal(f"Given normalized_shape={list(shape)}, got input of size {list(input.shape)}")
+        raise refusal(
+            f"Given normalized_shape={list(shape)}, got input of size {list(input.shape)}"
+        )
     axes = list(range(-len(shape), 0))
     input = input - input.mean(axes, True) if centre else input
     scaled = input * (input.square().mean(axes, True) + eps).rsqrt()

@@ -161,6 +161,8 @@ def _nonzero(input: Any, *, as_tuple: bool = False) -> Any:
 
 
 both("triu")(lambda input, diagonal=0: _tril(input.mT, -diagonal).mT.contiguous())
-both("flip")(lambda input, *a, dims=(): rearranged(input, lambda raw: np.flip(raw, sizes(a or dims))))
+both("flip")(
+    lambda input, *a, dims=(): rearranged(input, lambda raw: np.flip(raw, sizes(a or dims)))
+)
 both("roll")(lambda input, shifts, dims=None: rearranged(input, lambda r: np.roll(r, shifts, dims)))
 method("repeat tile")(lambda self, *counts: rearranged(self, lambda r: np.tile(r, sizes(counts))))

@@ -75,7 +75,11 @@ def _mean(input: Any, dim: Any = None, keepdim: bool = False, *, dtype: Any = No
 
 @both("var")
 def _var(
-    input: Any, dim: Any = None, unbiased: bool = True, keepdim: bool = False, correction: Any = None
+    input: Any,
+    dim: Any = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    correction: Any = None,
 ) -> Any:
     if isinstance(dim, bool):
         dim, unbiased = None, dim

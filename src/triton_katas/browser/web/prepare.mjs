@@ -19,6 +19,8 @@ await build({
 // As .js, since some hosts do not know .mjs and a browser refuses a module of another type.
 copyFileSync(pyodideFile("pyodide.mjs"), join(out, "pyodide.js"));
 copyFileSync(pyodideFile("pyodide.asm.mjs"), join(out, "pyodide.asm.js"));
+const { info } = JSON.parse(readFileSync(pyodideFile("pyodide-lock.json"), "utf8"));
+writeFileSync(join(out, "pyodide-lock.json"), JSON.stringify({ info, packages: {} }));
 // Compressed here, so that the download is small whatever the host does.
 const wasm = readFileSync(pyodideFile("pyodide.asm.wasm"));
 writeFileSync(join(out, "pyodide.wasm.gzip"), gzipSync(wasm, { level: 9 }));

@@ -1,0 +1,98 @@
+// Keeps one problem's text in the store, and tells the reader whatever gets in the way of that.
+import { button, element, notify } from "./dom.js";
+import * as store from "./store.js";
+
+export class Draft {
+  // `replace(text, why)` puts another text in the editor.
+  constructor(root, starter, replace) {
+    Object.assign(this, { root, starter, replace, slug: root.dataset.slug });
+    this.notices = root.querySelector(".k-editor__notices");
+    this.known = null; // the stored text as this tab last saw it
+    this.unsaved = false;
+    const entry = this.attempt(() => store.read(this.slug));
+    this.known = entry?.text ?? null;
+    this.text = this.known ?? starter;
+    store.onChangeElsewhere(() => this.lookAgain());
+    addEventListener("beforeunload", (event) => this.unsaved && event.preventDefault());
+  }
+
+  // With `why`, the text was replaced whole, and the old one is kept under that label.
+  save(text, why) {
+    const before = this.text;
+    const saved = new Date().toISOString();
+    const entry = this.attempt(() => store.update(this.slug, (entry) => {
+      if (entry.text !== this.known) store.keep(entry, entry, "From another tab");
+      if (why && before !== this.starter) store.keep(entry, { text: before, saved }, why);
+      entry.text = text === this.starter ? null : text;
+      entry.starter = entry.text === null ? null : entry.starter ?? this.root.dataset.starter;
+      entry.saved = saved;
+    }));
+    this.text = text;
+    this.unsaved = !entry;
+    if (entry) {
+      this.known = entry.text;
+      notify(this.notices, "storage", "");
+    }
+    notify(this.notices, "elsewhere", "");
+  }
+
+  markSolved() {
+    this.attempt(() => store.update(this.slug, (entry) => { entry.solved ??= new Date().toISOString(); }));
+  }
+
+  lookAgain() {
+    const entry = this.attempt(() => store.read(this.slug));
+    if (!entry || entry.text === this.known) return;
+    const load = () => {
+      this.known = store.read(this.slug).text;
+      this.replace(this.known ?? this.starter, "Before loading another tab's");
+    };
+    const text = "Another tab has changed this draft. If you go on here, both are kept.";
+    notify(this.notices, "elsewhere", text, button("Load that one", load));
+  }
+
+  attempt(action) {
+    try {
+      const entry = action();
+      this.show(entry);
+      return entry;
+    } catch (error) {
+      if (!(error instanceof store.StoreError)) throw error;
+      notify(this.notices, "storage", `Your work is not saved: ${error.message}. Use Download to keep it.`);
+      this.root.querySelector(".k-editor__saved").textContent = "Not saved";
+    }
+  }
+
+  show(entry) {
+    const marks = [entry.solved && "Solved", entry.text !== null && "Draft saved"];
+    this.root.querySelector(".k-editor__saved").textContent = marks.filter(Boolean).join(" · ");
+    const outdated = entry.text !== null && entry.starter !== this.root.dataset.starter;
+    const text = "The starter has changed since you began. Reset gives you the new one, and keeps this draft.";
+    notify(this.notices, "starter", outdated ? text : "");
+    this.list(entry.earlier);
+  }
+
+  list(earlier) {
+    const place = this.root.querySelector(".k-editor__earlier");
+    const key = JSON.stringify(earlier);
+    if (key === this.listed) return;
+    this.listed = key;
+    const summary = element("summary", {}, `Earlier drafts (${earlier.length})`);
+    const open = Boolean(place.querySelector("[open]"));
+    const fold = element("details", { className: "k-fold", open }, summary, ...earlier.map((old) => this.row(old)));
+    place.replaceChildren(...(earlier.length ? [fold] : []));
+  }
+
+  row({ text, saved, why }) {
+    const forget = () => {
+      if (!confirm("Delete this earlier draft for good?")) return;
+      this.attempt(() => store.update(this.slug, (entry) => {
+        entry.earlier = entry.earlier.filter((old) => old.text !== text);
+      }));
+      this.root.querySelector(".k-editor__earlier summary, [data-do=open]").focus();
+    };
+    const label = [why, saved && new Date(saved).toLocaleString()].filter(Boolean).join(", ");
+    const restore = button("Restore", () => this.replace(text, "Before restoring another"));
+    return element("p", {}, element("span", {}, label), restore, button("Delete", forget));
+  }
+}

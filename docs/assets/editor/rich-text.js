@@ -1,0 +1,98 @@
+// CodeMirror, in the place of a text area. `cm` is the bundle made from browser/web/codemirror.js.
+
+export class RichText {
+  constructor(cm, area, { onEdit, onCheck }) {
+    this.cm = cm;
+    this.ours = cm.Annotation.define();
+    const edited = ({ docChanged, transactions, state }) => {
+      if (docChanged && !transactions.some((each) => each.annotation(this.ours))) onEdit(state.doc.toString());
+    };
+    const named = ["aria-label", "aria-describedby"].map((name) => [name, area.getAttribute(name)]);
+    const check = () => { onCheck(); return true; };
+    this.view = new cm.EditorView({
+      doc: area.value,
+      selection: { anchor: area.selectionStart, head: area.selectionEnd },
+      extensions: [
+        cm.keymap.of([
+          { key: "Ctrl-Enter", run: check },
+          { key: "Meta-Enter", run: check },
+          ...cm.defaultKeymap, ...cm.historyKeymap, ...cm.searchKeymap,
+        ]),
+        tabKey(cm),
+        cm.lintGutter(), cm.lineNumbers(), cm.history(), cm.highlightSpecialChars(),
+        cm.highlightActiveLineGutter(), cm.bracketMatching(), cm.indentOnInput(),
+        cm.indentUnit.of("    "), cm.pythonLanguage, colours(cm),
+        cm.EditorView.contentAttributes.of({ ...Object.fromEntries(named), tabindex: "0" }),
+        cm.EditorView.updateListener.of(edited),
+      ],
+    });
+    const focused = document.activeElement === area;
+    area.replaceWith(this.view.dom);
+    if (focused) this.view.focus();
+  }
+
+  get text() {
+    return this.view.state.doc.toString();
+  }
+
+  set text(insert) {
+    const changes = { from: 0, to: this.view.state.doc.length, insert };
+    const annotations = [this.ours.of(true), this.cm.isolateHistory.of("full")];
+    this.view.dispatch({ changes, annotations, selection: { anchor: 0 } });
+  }
+
+  mark(findings) {
+    const { state } = this.view;
+    const placed = findings.filter(({ line }) => line >= 1 && line <= state.doc.lines);
+    const diagnostics = placed.map(({ line, severity, code, message }) => {
+      const { from, to, text } = state.doc.line(line);
+      const blameless = code === "cannot-judge";
+      return { from: from + Math.max(0, text.search(/\S/)), to, message, severity: blameless ? "warning" : severity };
+    });
+    this.view.dispatch(this.cm.setDiagnostics(state, diagnostics));
+    if (diagnostics.length) this.reveal(diagnostics[0].from);
+  }
+
+  // Scrolls the code, and leaves the page where it is.
+  reveal(position) {
+    const { scrollDOM } = this.view;
+    scrollDOM.scrollTop = this.view.lineBlockAt(position).top - scrollDOM.clientHeight / 2;
+  }
+
+  focus(line) {
+    const { doc } = this.view.state;
+    if (line) this.view.dispatch({ selection: { anchor: doc.line(Math.min(line, doc.lines)).from }, scrollIntoView: true });
+    this.view.focus();
+  }
+}
+
+// Tab indents only once the reader is at work in the editor, so that tabbing through the page works.
+function tabKey(cm) {
+  let working = false;
+  const indenting = (command) => (view) => {
+    const { head, empty } = view.state.selection.main;
+    const inMargin = !view.state.sliceDoc(view.state.doc.lineAt(head).from, head).trim();
+    return working && (inMargin || !empty || command === cm.indentLess) && command(view);
+  };
+  return [
+    cm.keymap.of([{ key: "Tab", run: indenting(cm.indentMore), shift: indenting(cm.indentLess) }]),
+    cm.EditorView.domEventObservers({
+      keydown: ({ key }) => { if (key !== "Tab" && key !== "Shift") working = key !== "Escape"; },
+      pointerup: () => { working = true; },
+      blur: () => { working = false; },
+    }),
+  ];
+}
+
+function colours({ HighlightStyle, syntaxHighlighting, tags }) {
+  const kinds = {
+    keyword: tags.keyword,
+    string: tags.string,
+    number: tags.number,
+    constant: [tags.bool, tags.null],
+    comment: tags.comment,
+    function: [tags.function(tags.definition(tags.variableName)), tags.definition(tags.className), tags.meta],
+  };
+  const styles = Object.entries(kinds).map(([kind, tag]) => ({ tag, color: `var(--md-code-hl-${kind}-color)` }));
+  return syntaxHighlighting(HighlightStyle.define(styles));
+}

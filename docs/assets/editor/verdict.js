@@ -1,0 +1,46 @@
+// Words a verdict. Everything that comes from the judged file is shown as text.
+import { button, count, element } from "./dom.js";
+
+const SITE = new URL("../../", import.meta.url);
+
+export function show(place, tone, headline, ...details) {
+  place.dataset.tone = tone;
+  place.replaceChildren(element("p", { className: "k-verdict__head" }, `${headline} `), ...details.filter(Boolean));
+}
+
+export function showVerdict(place, { status, findings }, { triton, stale, goTo }) {
+  const errors = findings.filter(({ severity }) => severity === "error").length;
+  const warnings = findings.length - errors;
+  const warned = warnings ? `, with ${count(warnings, "warning")}` : "";
+  const [tone, headline] = [
+    ["good", `Passed${warned}.`],
+    ["bad", `Failed: ${count(errors, "error")}${warned}.`],
+    ["warn", "This file cannot be judged here."],
+  ][status];
+  const ran =
+    `Judged in your browser by Triton ${triton}'s interpreter, with a stand-in for torch. ` +
+    "No GPU and no compile check: katas check on your machine also finds what a GPU would refuse.";
+  const note = (text) => element("p", { className: "k-verdict__note" }, `${text} `);
+  show(
+    place, tone, headline,
+    findings.length && element("ol", {}, ...findings.map((finding) => item(finding, goTo))),
+    stale && note("This is about the code as it was when you pressed Check."),
+    triton && note(ran),
+  );
+}
+
+function item({ code, message, line, severity, see }, goTo) {
+  const [first, ...rest] = message.split("\n");
+  const tone = severity === "error" && code !== "cannot-judge" ? "bad" : "warn";
+  const link = see && new URL(`./${see}`, SITE).href;
+  return element(
+    "li", {},
+    line && button(`Line ${line}`, () => goTo(line)), " ",
+    element("span", { className: `k-badge k-badge--${tone}` }, severity === "error" ? code : `warning: ${code}`), " ",
+    element("p", {}, element("b", {}, ...withCode(first)), ...withCode(["", ...rest, ""].join("\n"))),
+    link && element("a", { href: link }, "Read why"), " ",
+  );
+}
+
+const withCode = (text) =>
+  text.split(/`([^`\n]+)`/).map((part, i) => (i % 2 ? element("code", {}, part) : part));
