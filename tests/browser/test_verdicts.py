@@ -14,8 +14,8 @@ NEEDS_THE_COMPILER = {"compile-error", "shared-memory", "grid-limit", "cpu-tenso
 
 START = """async () => {
     const { Grader } = await import("./assets/editor/grader.js");
-    const listener = { printed: (text) => { seen.output += text; }, picture: (facts) => drawn(facts) };
-    const grader = new Grader(listener);
+    const printed = (text) => { seen.output += text; };
+    const grader = new Grader({ printed, picture: (facts) => drawn(facts) });
     let seen, drawn;
     window.judge = async ([slug, source, picture]) => {
         seen = { output: "" };

@@ -53,7 +53,7 @@ class Editor {
     };
     for (const [action, onclick] of Object.entries(actions))
       Object.assign(this.button(action), { onclick, disabled: action === "stop" });
-    this.part("code").addEventListener("click", () => this.grader.warm());
+    this.part("code").addEventListener("click", () => this.warm());
     this.root.addEventListener("focusin", () => this.code.upgrade());
     new IntersectionObserver((seen) => seen.some((each) => each.isIntersecting) && this.code.upgrade()).observe(this.root);
     document.querySelector("#starter-code")?.setAttribute("tabindex", "0"); // it scrolls: see editor.css
@@ -62,8 +62,15 @@ class Editor {
   edited(text) {
     this.draft.save(text);
     notify(this.part("notices"), "replaced", "");
-    if (!this.warmed) this.grader.warm();
+    this.warm();
+  }
+
+  // Once only, so that a load which fails is not tried again at every key.
+  warm() {
+    if (this.warmed || this.grader.worker) return;
     this.warmed = true;
+    this.progress("Loading the grader", 0);
+    this.grader.warm();
   }
 
   replace(text, why, message = "The text was replaced.") {
@@ -111,21 +118,22 @@ class Editor {
     if (!checking && document.activeElement === this.button("stop")) this.button("check").focus();
     this.button("check").ariaDisabled = String(checking); // not `disabled`, which would drop the focus
     this.button("stop").disabled = !checking;
-    this.progress(checking ? "Starting" : "");
+    if (!checking || this.grader.ready) this.progress(checking && "Starting");
+    else if (this.part("progress").hidden) this.progress("Loading the grader", 0);
   }
 
   loading(done, total) {
     const megabytes = (bytes) => (bytes / 1e6).toFixed(1);
     if (done < total) this.progress(`Loading the grader: ${megabytes(done)} of ${megabytes(total)} MB`, done / total);
-    else this.progress("Loading the grader: starting Python");
+    else this.progress("Loading the grader: starting Python", 1);
   }
 
   progress(text, share) {
     const [bar, label] = this.part("progress").children;
     this.part("progress").hidden = !text;
-    label.textContent = text ?? "";
-    if (share === undefined) bar.removeAttribute("value");
-    else bar.value = share;
+    label.textContent = text || "";
+    bar.value = share ?? 0; // never indeterminate: that animation takes a core from the worker
+    bar.hidden = share === undefined;
   }
 
   print(text) {

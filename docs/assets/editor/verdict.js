@@ -19,8 +19,8 @@ export function showVerdict(place, { status, findings }, { triton, stale, goTo }
   ][status];
   const ran =
     `Judged in your browser by Triton ${triton}'s interpreter, with a stand-in for torch. ` +
-    "No GPU and no compile check: katas check on your machine also finds what a GPU would refuse.";
-  const note = (text) => element("p", { className: "k-verdict__note" }, `${text} `);
+    "No GPU and no compile check: `katas check` on your machine also finds what a GPU would refuse.";
+  const note = (text) => element("p", { className: "k-verdict__note" }, ...withCode(`${text} `));
   show(
     place, tone, headline,
     findings.length && element("ol", {}, ...findings.map((finding) => item(finding, goTo))),

@@ -13,6 +13,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING, Any
@@ -67,11 +68,8 @@ def check(slug: str, source: str, progress: Callable[[str], None]) -> str:
         findings = [Finding(CANNOT_JUDGE, str(error))]
     except Exception:
         findings = [Finding(CANNOT_JUDGE, f"the grader itself failed:\n{traceback.format_exc()}")]
-    verdict = Verdict(slug, RAN_ON, findings)
-    shown = verdict.to_json() | {"status": verdict.status}
-    for finding in shown["findings"]:
-        finding["message"] = printable(finding["message"])
-    return json.dumps(shown)
+    verdict = Verdict(slug, RAN_ON, [replace(f, message=printable(f.message)) for f in findings])
+    return json.dumps(verdict.to_json() | {"status": verdict.status})
 
 
 def draw(slug: str, source: str) -> str:

@@ -88,7 +88,7 @@ def _set(self: Any, index: Any, value: Any) -> None:
     view, arrays = _located(self, index)
     if arrays is None:
         while isinstance(value, Tensor) and value.ndim > view.ndim and len(value) == 1:
-            value = value[0]
+            value = value.select(0, 0)
         view.copy_(value)
     else:
         view.raw[arrays] = self.dtype.encode(numbers(value) if isinstance(value, Tensor) else value)
@@ -150,13 +150,13 @@ def _repeat_interleave(input: Any, repeats: Any, dim: int | None = None) -> Any:
 
 @both("tril")
 def _tril(input: Any, diagonal: int = 0) -> Any:
-    keep = np.tri(*input.shape[-2:], diagonal, bool)
+    keep = np.tri(input.size(-2), input.size(-1), diagonal, bool)
     return input.where(holding(keep, dtypes.boolean, input.device), input.new_zeros(()))
 
 
 @both("nonzero")
 def _nonzero(input: Any, *, as_tuple: bool = False) -> Any:
-    found = holding(np.argwhere(numbers(input)), dtypes.int64, input.device)
+    found = holding(np.argwhere(numbers(input)), dtypes.int64, input.device, like=(1, 2))
     return found.unbind(1) if as_tuple else found
 
 

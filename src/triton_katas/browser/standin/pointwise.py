@@ -9,7 +9,7 @@ import numpy as np
 
 from triton_katas.browser.standin import dtypes
 from triton_katas.browser.standin.dtypes import BOOL, FLOAT, DType
-from triton_katas.browser.standin.graph import no_rule, track
+from triton_katas.browser.standin.graph import Rule, no_rule, track
 from triton_katas.browser.standin.registry import both, method, provide, refusal
 from triton_katas.browser.standin.settings import now
 from triton_katas.browser.standin.tensor import Tensor, device_of, holding, numbers
@@ -69,7 +69,9 @@ def _apply(
         arrays, dtype = [dtype.decode(dtype.encode(array)) for array in arrays], dtypes.boolean
     values = np.asarray(function(*arrays))
     result = holding(values, dtype, device_of(*operands), values.strides)
-    rules = [partial(lambda slope, grad: slope(grad, *operands, result), s) for s in slopes]
+    rules: list[Rule] = [
+        partial(lambda slope, grad: slope(grad, *operands, result), s) for s in slopes
+    ]
     return track(result, operands, rules or [no_rule(name)] * len(operands))
 
 
