@@ -1,6 +1,7 @@
 """What the grader cannot see of the tuned products: other GPUs, compilations and the rule."""
 
 import runpy
+from unittest import mock
 
 import pytest
 
@@ -74,6 +75,29 @@ def test_the_tile_fits_the_gpu_that_it_is_chosen_for(in_child, slug, target):
     reports = in_child(compile_products, slug, target, shapes, dtypes, mode="compiler")
     assert len(reports) >= 2
     assert not [report for report in reports if report.refusal]
+
+
+def assembler_log():
+    """Compile a linear layer's products afresh, and return what ptxas said."""
+    import torch
+    import triton
+
+    from triton_katas.interpreter.offline import compiling
+
+    triton.knobs.nvidia.dump_ptxas_log = triton.knobs.compilation.always_compile = True
+    with compiling(["sm_90"], full=True), mock.patch("builtins.print") as printed:
+        launcher = solution("fast_matmul")["fast_matmul"]
+        for size in (2048, 4096):
+            a = torch.empty(size, size, dtype=torch.bfloat16, device="cuda")
+            launcher(a, a.T)
+    return str(printed.call_args_list)
+
+
+def test_the_assembler_lets_one_dot_overlap_the_next(in_child):
+    log = in_child(assembler_log, mode="compiler")
+    assert "descriptor_kernel" in log
+    assert "persistent_kernel" in log
+    assert "serialized" not in log
 
 
 def test_hundreds_of_batch_sizes_share_a_few_kernels(in_child):
