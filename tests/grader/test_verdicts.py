@@ -29,7 +29,11 @@ FINDINGS = {
     "wrong/matmul__shared_memory": ("shared-memory", "[grid]", "shared memory"),
     "wrong/matmul__tf32_tight_tolerance": ("tf32-tolerance", "tl.dot", "atol=0.001"),
     "wrong/matmul__torch_vs_torch": ("vacuous-check", "allclose", "spoiled"),
-    "wrong/matmul_bias__added_by_torch": ("torch-does-the-work", "[grid]", "never reads `bias`"),
+    "wrong/matmul_bias__added_by_torch": (
+        "torch-does-the-work",
+        "[grid]",
+        "never reads `bias_ptr`",
+    ),
     "wrong/matmul_bias__wrong_axis": ("wrong-values", "bias[:, None]", "wrong axis"),
     "wrong/matmul_relu__inside_k_loop": ("wrong-values", "tl.maximum", "inside the K loop"),
 }
