@@ -40,6 +40,7 @@ def rms_norm_backward_kernel(
     """Take every num_programs-th row: store its dx, and add its share to the float32 dw.
 
     dy and dh are the gradients of the two outputs. dh_ptr may be None, as may w_ptr and dw_ptr.
+    STAGES only changes the speed: it is the `num_stages` of a `tl.range` over the rows.
     """
     cols = tl.arange(0, BLOCK)
     mask = cols < N
