@@ -60,6 +60,7 @@ def run(M=128, N=128, K=128):
 """
 
 RIGHT = {
+    "no-other-and-none-needed": Style("transpose", {", other=0.0": ""}),
     "strides-as-tuples": Style(
         MATMUL,
         {
@@ -145,6 +146,26 @@ RIGHT = {
 }
 
 WRONG = {
+    "mask-without-brackets": Style(
+        "transpose",
+        {"(offs_m[:, None] < M) & (offs_n[None, :] < N)": "offs_m[:, None] < M & offs_n < N"},
+        "unwritten-output",
+        "`&` binds more tightly",
+    ),
+    "carry-overwritten": Style(
+        "cumsum", {"carry += ": "carry = "}, "wrong-values", "overwrites `carry`"
+    ),
+    "scan-in-16-bits": Style("cumsum", {".to(tl.float32)": ""}, "wrong-values", "16 bits"),
+    "mean-of-the-block": Style(
+        "rms_norm", {"N + eps)\n    if": "BLOCK + eps)\n    if"}, "wrong-values", "Divide by `N`"
+    ),
+    "natural-base": Style("flash_attention", {"tl.exp2": "tl.exp"}, "wrong-values", "`tl.exp2`"),
+    "maximum-of-undefined-lanes": Style(
+        "online_softmax", {', other=float("-inf"))': ")"}, "wrong-values", "A maximum needs"
+    ),
+    "descriptor-offsets-in-blocks": Style(
+        "matmul_persistent", {"store([m, n]": "store([m // BLOCK_M, n // BLOCK_N]"}, "crash"
+    ),
     "no-strides": Style(
         "wrong/matmul__ignores_strides", {PARAMETERS: "", f"{STRIDES},": ""}, "constraint"
     ),

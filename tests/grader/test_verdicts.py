@@ -78,3 +78,16 @@ def test_a_wrong_file_is_rejected_and_no_cause_is_made_up(style):
     error = verdict.errors[0]
     assert error.line is not None
     assert style.cause in error.message if style.cause else "Likely cause" not in error.message
+
+
+def test_an_unconfirmed_warning_does_not_crowd_an_error():
+    verdict = judged(STYLES["Style"]("transpose", {", other=0.0": "", "] * M": "] * N"}))
+    assert [finding.code for finding in verdict.findings] == ["out-of-bounds"]
+
+
+def test_an_overflow_is_traced_to_its_index():
+    """Here the index is loaded, and widening the program's id would not help."""
+    style = STYLES["Style"]("paged_decode", {"page.to(tl.int64)": "page"})
+    (warning,) = judged(style).findings
+    line = style.source().partition("page = tl.load")[0].count("\n") + 1
+    assert f"Likely cause (line {line}): an offset overflows" in warning.message

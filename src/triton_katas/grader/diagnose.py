@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from triton_katas.grader import repairs
+from triton_katas.grader import numeric_repairs, repairs
 from triton_katas.grader.findings import Finding, OutOfTime, Rejected
 from triton_katas.grader.session import Session
 from triton_katas.grader.source import calls, functions, names
@@ -38,7 +38,8 @@ def explain(session: Session, rejected: Rejected, probes: Sequence[Probe], far: 
     """
     finding, tree = rejected.finding, session.submission.tree
     session.progress("while looking for the cause")
-    candidates = repairs.wide_offsets(tree) if far else repairs.repairs(tree)
+    usual = itertools.chain(repairs.repairs(tree), numeric_repairs.repairs(tree))
+    candidates = repairs.wide_offsets(tree) if far else usual
     if repair := _first_that_works(session, candidates, probes):
         at_fault = finding.code in ("out-of-bounds", "race")  # these keep the line of the access
         place = f" (line {repair.line})" if at_fault and repair.line != finding.line else ""

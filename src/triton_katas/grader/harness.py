@@ -142,6 +142,8 @@ class Harness:
             return Rejected("out-of-bounds", fault.message, line)
         if isinstance(fault, interpreter.WriteRace):
             return Rejected("race", fault.message, line)
+        if isinstance(fault, interpreter.Misaligned):
+            return Rejected("crash", fault.message, line)
         if isinstance(fault, interpreter.Unsupported):
             return Rejected(CANNOT_JUDGE, f"cannot judge without a GPU.\n{fault.message}", line)
         if "make_block_ptr" in fault.message or "block pointers" in fault.message.lower():

@@ -21,8 +21,9 @@ def judge(session: Session, *, explain: bool = True, run_first: bool = True) -> 
         errors = _judge(session, explain, run_first)
     except Rejected as rejected:
         errors = [rejected.finding]
-    aside = bare.FALSE_ELSEWHERE if errors else None  # it would only echo the error
-    return ordered(errors + [warning for warning in session.warnings if warning.code != aside])
+    # One would only echo the error, and the other holds only once a rehearsal has confirmed it.
+    aside = (bare.FALSE_ELSEWHERE, rehearsals.UNDEFINED) if errors else ()
+    return ordered(errors + [warning for warning in session.warnings if warning.code not in aside])
 
 
 def _judge(session: Session, explain: bool, run_first: bool) -> list[Finding]:
@@ -42,7 +43,8 @@ def _judge(session: Session, explain: bool, run_first: bool) -> list[Finding]:
     _check_run(session, ran or _default_run(session))
     if failure := rehearsals.first_surprise(session, required, explain):
         return [failure]
-    _advise(session, [test for test in tests if test.advisory], explain)
+    with rehearsals.settled(session):
+        _advise(session, [test for test in tests if test.advisory], explain)
     return []
 
 

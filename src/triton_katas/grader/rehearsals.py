@@ -1,5 +1,6 @@
 """Runs a kernel that has passed once more, in the ways in which a GPU is less kind."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,16 +11,17 @@ from triton_katas.grader.findings import Finding
 from triton_katas.grader.session import Session
 from triton_katas.grader.suite import Test, first_failure, uses_launcher
 
+UNDEFINED = "masked-undefined"
 _TELLING = slice(2, 7)  # past the trivial tests, and before the slow ones
 _CONFIG_TESTS = 30  # shared among an autotuner's other configs
 
 
 def first_surprise(session: Session, tests: Sequence[Test], explain: bool) -> Finding | None:
     """Return the first error that a rehearsal shows, and drop the warnings that prove needless."""
-    if _warned(session, "masked-undefined") and _all_pass(session, tests, poison=True):
-        session.warnings[:] = [w for w in session.warnings if w.code != "masked-undefined"]
+    if _warned(session, UNDEFINED) and _all_pass(session, tests, poison=True):
+        _drop(session, UNDEFINED)
     if (race := _warned(session, "read-race")) and not _all_pass(session, tests, reverse=True):
-        session.warnings[:] = [w for w in session.warnings if w.code != race.code]
+        _drop(session, race.code)
         message = f"{race.message}\nWith the programs in reverse order, the result is wrong."
         return replace(race, code="race", message=message, severity="error")
     return (
@@ -27,6 +29,19 @@ def first_surprise(session: Session, tests: Sequence[Test], explain: bool) -> Fi
         or _past_a_fixed_launch(session, explain)
         or first_failure(session, list(_other_configs(session, tests[_TELLING] or tests)), explain)
     )
+
+
+@contextlib.contextmanager
+def settled(session: Session) -> Iterator[None]:
+    """Keep the launches in this block from bringing back a warning that proved needless."""
+    needless = not _warned(session, UNDEFINED)
+    yield
+    if needless:
+        _drop(session, UNDEFINED)
+
+
+def _drop(session: Session, code: str) -> None:
+    session.warnings[:] = [warning for warning in session.warnings if warning.code != code]
 
 
 def _warned(session: Session, code: str) -> Finding | None:

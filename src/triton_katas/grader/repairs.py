@@ -45,17 +45,23 @@ def repairs(tree: ast.Module) -> Iterator[Repair]:
 
 
 def wide_offsets(tree: ast.Module) -> Iterator[Repair]:
-    """Yield the repair for offsets that overflow 32 bits."""
-    found = [call for kernel in kernels(tree) for call in calls(kernel, "program_id", "arange")]
-    if found:
-        cause = (
-            "an offset overflows 32 bits. Widen the index with `.to(tl.int64)` before scaling it"
-        )
-        first = min(call.lineno for call in found)
-        yield Repair(cause, first, {call: f"{_text(call)}.to({_WIDE})" for call in found})
+    """Yield the repairs for offsets that overflow 32 bits: one index at a time, then all."""
+    cause = "an offset overflows 32 bits. Widen the index with `.to(tl.int64)` before scaling it"
+    counted = [call for kernel in kernels(tree) for call in calls(kernel, "program_id", "arange")]
+    counted.sort(key=lambda call: (called(call) != "program_id", call.lineno))
+    loaded = [
+        node.value
+        for kernel in kernels(tree)
+        for node in ast.walk(kernel)
+        if isinstance(node, ast.Assign) and called(node.value) == "load"
+        if _factors(kernel, {_text(node.targets[0])})
+    ]
+    for group in filter(None, (*zip(counted), *zip(loaded), counted)):
+        wide: dict[ast.AST, str] = {call: f"{_text(call)}.to({LANGUAGE}.int64)" for call in group}
+        yield Repair(cause, group[0].lineno, wide)
 
 
-_WIDE = "__import__('triton').language.int64"
+LANGUAGE = "__import__('triton').language"  # whatever name the file gave it
 _text = ast.unparse
 
 
@@ -109,6 +115,16 @@ def _either_mask(kernel: ast.FunctionDef) -> Iterator[Repair]:
                 yield Repair(cause, node.lineno, {node: f"({_text(left)}) & ({_text(right)})"})
 
 
+def _unbracketed_mask(kernel: ast.FunctionDef) -> Iterator[Repair]:
+    for node in ast.walk(kernel):
+        match node:
+            case ast.Compare(a, [first, second], [ast.BinOp(b, ast.BitAnd(), c), d]):
+                left, right = ast.Compare(a, [first], [b]), ast.Compare(c, [second], [d])
+                meant = f"({_text(left)}) & ({_text(right)})"
+                cause = f"`&` binds more tightly than a comparison. Write `{meant}`"
+                yield Repair(cause, node.lineno, {node: meant})
+
+
 def _loop_placement(kernel: ast.FunctionDef) -> Iterator[Repair]:
     for loop in (node for node in ast.walk(kernel) if isinstance(node, ast.For)):
         over = "the K loop" if any(calls(loop, "dot")) else "the loop"
@@ -124,7 +140,11 @@ def _loop_placement(kernel: ast.FunctionDef) -> Iterator[Repair]:
                 for node in ast.walk(kernel)
                 if getattr(node, "lineno", 0) > (loop.end_lineno or 0)
             )
-            if not used_later:
+            carried = _text(target) in names(rest) and any(
+                isinstance(node, ast.Assign) and _text(node.targets[0]) == _text(target)
+                for node in kernel.body
+            )
+            if not (used_later or (carried and isinstance(statement, ast.Assign))):
                 continue
             if called(statement.value) in ("zeros", "full"):
                 cause = f"`{_text(target)}` is reset on every step of {over}. Set it up before"
@@ -291,6 +311,7 @@ def _uninitialised(tree: ast.Module) -> Iterator[Repair]:
 _IN_KERNELS: tuple[Callable[[ast.FunctionDef], Iterator[Repair]], ...] = (
     _off_by_one,
     _either_mask,
+    _unbracketed_mask,
     _discarded,
     _loop_placement,
     _broadcast_axis,

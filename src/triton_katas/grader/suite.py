@@ -92,7 +92,9 @@ def _described(
     if not (explain and session.interpreted and code in diagnose.EXPLAINED):
         return rejected.finding
     layouts = _layouts(test.case)
-    if test.case and layouts - {"contiguous", "far"} and _passes_contiguous(session, test.case):
+    if "far" in layouts:
+        rejected.add("A `far` tensor has a stride so large that its offsets pass 2^31.")
+    elif test.case and layouts - {"contiguous"} and _passes_contiguous(session, test.case):
         rejected.add("The same call passes on contiguous tensors, so look at strides and views.")
         rejected.__cause__ = None  # so no mask is to blame
     return diagnose.explain(session, rejected, probes, far="far" in layouts)

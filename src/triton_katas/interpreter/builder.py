@@ -12,6 +12,7 @@ from triton.runtime import interpreter as stock
 
 from triton_katas.interpreter import floats, memory
 from triton_katas.interpreter.arithmetic import Arithmetic, matmul
+from triton_katas.interpreter.faults import Misaligned
 from triton_katas.interpreter.frames import user_line
 from triton_katas.interpreter.handles import Handle, numbers, numpy_type, rounded
 from triton_katas.interpreter.launches import Dot
@@ -66,7 +67,10 @@ class Builder(Arithmetic):
         if other is not None:
             values[...] = other.data
         elif lanes is not None and not lanes.all():
-            message = "This load has a mask but no `other=`, so its masked lanes are undefined."
+            message = (
+                "This load has a mask but no `other=`, so its masked lanes are undefined. "
+                "Give it one if they reach a sum, a maximum or a `tl.dot`."
+            )
             self.run.notice("masked-undefined", message)
             if self.run.watch.poison:
                 values[...] = _poison(dtype)
@@ -146,21 +150,31 @@ class Builder(Arithmetic):
         self.create_masked_store(pointers, values, mask if checked_axes else None)
 
     def create_descriptor_load(self, descriptor: Any, offsets: Any, *_: Any, **__: Any) -> Handle:
-        pointers, mask = _block(descriptor, offsets)
+        pointers, mask = self._described(descriptor, offsets)
         values = self.create_masked_load(pointers, mask, _padding(descriptor.padding, pointers))
         if getattr(descriptor, "round_f32_to_tf32", False):
             return Handle(floats.to_tf32(values.data, nearest=True), values.dtype)
         return values
 
     def create_descriptor_store(self, descriptor: Any, values: Handle, offsets: Any) -> None:
-        pointers, mask = _block(descriptor, offsets)
+        pointers, mask = self._described(descriptor, offsets)
         self.create_masked_store(pointers, values, mask)
 
     def create_descriptor_reduce(
         self, op: Any, descriptor: Any, values: Handle, offsets: Any
     ) -> None:
-        pointers, mask = _block(descriptor, offsets)
+        pointers, mask = self._described(descriptor, offsets)
         self.create_atomic_rmw(op, pointers, values, mask)
+
+    def _described(self, descriptor: Any, offsets: Any) -> tuple[Handle, Handle]:
+        last = int(offsets[-1].data.item())
+        if (size := last * descriptor.base.dtype.element_ty.primitive_bitwidth // 8) % 16:
+            message = (
+                f"A descriptor's last offset must come to a multiple of 16 bytes, and {last} is "
+                f"{size} bytes. Offsets count elements, not blocks."
+            )
+            raise Misaligned(message, *self.run.where())
+        return _block(descriptor, offsets)
 
     def create_dot(self, a: Handle, b: Handle, accumulator: Handle, asked: Any, *_: Any) -> Handle:
         precision = asked.name.lower() if a.dtype.is_fp32() and state.target.has_tf32 else "ieee"

@@ -52,6 +52,10 @@ class Unavailable(Unsupported):
     """The file may well be right, but it uses something that a browser lacks."""
 
 
+class Misaligned(Fault):
+    """A descriptor's block starts where the copy engine cannot. The compiler does not see it."""
+
+
 @dataclass(eq=False)
 class MemoryFault(Fault):
     """An access outside the elements of the tensor that its pointer came from.
