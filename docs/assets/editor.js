@@ -1,8 +1,11 @@
 // Starts the editor on a problem page, and the progress marks on the index. See editor/.
 (() => {
   const folder = new URL("editor/", document.currentScript.src);
+  document.querySelector("#starter-code")?.setAttribute("tabindex", "0"); // it scrolls: see editor.css
   for (const [selector, module] of [[".k-editor", "main.js"], [".k-progress", "progress.js"]]) {
-    const root = document.querySelector(selector);
-    if (root) import(new URL(module, folder)).then(({ start }) => start(root));
+    if (!document.querySelector(selector)) continue;
+    // Unlike import(), this holds back the load event, so a page that has loaded shows its draft.
+    const script = Object.assign(document.createElement("script"), { type: "module", src: new URL(module, folder) });
+    document.head.append(script);
   }
 })();

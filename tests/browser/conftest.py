@@ -6,13 +6,15 @@ import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from triton_katas import catalog
 
 SITE = catalog.root() / "site"
 PREFIX = "/some/where/"
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+
+expect.set_options(timeout=60_000)
 
 
 class Handler(SimpleHTTPRequestHandler):

@@ -23,6 +23,20 @@ ENTRY = {
 EXPORT = {"kind": "triton-katas-progress", "format": 1, "problems": {"iota": ENTRY}}
 
 
+@pytest.fixture
+def visit(visit):
+    """Typing would start Python, which takes seconds and which nothing here needs."""
+
+    def without_python(address):
+        page = visit(address)
+        page.context.route(
+            "**/worker.js", lambda route: route.fulfill(content_type="text/javascript")
+        )
+        return page
+
+    return without_python
+
+
 def press(page, name):
     page.get_by_role("button", name=name, exact=True).first.click()
 
@@ -105,6 +119,8 @@ def test_two_tabs_keep_both_drafts(visit):
     write(second, "# second")
     alert(first).to_contain_text("Another tab")
     assert texts(first) == ["# second", "# first"]
+    first.reload()
+    assert downloaded(first) == "# first"
     press(first, "Load that one")
     assert downloaded(first) == "# second"
 
@@ -149,6 +165,18 @@ def test_storage_that_fails_is_reported(visit, spoil, word):
     with page.expect_event("dialog"):  # leaving asks first
         page.reload()
     assert downloaded(page) == "# short"
+
+
+def test_a_reset_that_could_not_be_saved_does_not_cost_the_draft_later(visit):
+    page = visit(PAGE)
+    write(page, "# mine")
+    page.evaluate(FILL)
+    press(page, "Reset")
+    alert(page).to_contain_text("not saved")
+    page.evaluate("localStorage.removeItem('filler 0')")
+    write(page, "# next")
+    assert texts(page) == ["# next", "# mine"]
+    alert(page).not_to_contain_text("not saved")
 
 
 def test_export_and_import_carry_everything_and_replace_nothing(visit):

@@ -99,6 +99,7 @@ GAPS = {
     "a function": "torch.linalg.svd(torch.eye(2))",
     "a method": "torch.ones(2).cummax(0)",
     "an option": "torch.div(torch.ones(2), 2, rounding_mode='trunc')",
+    "a dtype": "torch.ones(2).to(torch.float8_e5m2)",
     "a class": "torch.nn.Linear(2, 2)",
     "a submodule": "from torch.utils.checkpoint import checkpoint; checkpoint(len, ())",
     "a package": "import scipy",

@@ -9,31 +9,37 @@ export class Draft {
     this.notices = root.querySelector(".k-editor__notices");
     this.known = null; // the stored text as this tab last saw it
     this.unsaved = false;
+    this.replaced = []; // texts that are yet to reach `earlier`
     const entry = this.attempt(() => store.read(this.slug));
-    this.known = entry?.text ?? null;
+    // After a reload a tab shows what it showed before, even if another tab has saved since.
+    const own = entry?.earlier.find(({ text }) => text === store.ofThisTab(this.slug));
+    this.known = (own ?? entry)?.text ?? null;
     this.text = this.known ?? starter;
+    if (own) this.lookAgain();
     store.onChangeElsewhere(() => this.lookAgain());
     addEventListener("beforeunload", (event) => this.unsaved && event.preventDefault());
   }
 
   // With `why`, the text was replaced whole, and the old one is kept under that label.
   save(text, why) {
-    const before = this.text;
     const saved = new Date().toISOString();
-    const entry = this.attempt(() => store.update(this.slug, (entry) => {
-      if (entry.text !== this.known) store.keep(entry, entry, "From another tab");
-      if (why && before !== this.starter) store.keep(entry, { text: before, saved }, why);
-      entry.text = text === this.starter ? null : text;
-      entry.starter = entry.text === null ? null : entry.starter ?? this.root.dataset.starter;
-      entry.saved = saved;
-    }));
+    if (why && this.text !== this.starter) this.replaced.push({ text: this.text, saved, why });
     this.text = text;
-    this.unsaved = !entry;
-    if (entry) {
-      this.known = entry.text;
-      notify(this.notices, "storage", "");
-    }
+    this.unsaved = true;
     notify(this.notices, "elsewhere", "");
+    this.attempt(() => {
+      const entry = store.update(this.slug, (entry) => {
+        if (entry.text !== this.known) store.keep(entry, entry, "From another tab");
+        for (const old of this.replaced) store.keep(entry, old, old.why);
+        entry.text = text === this.starter ? null : text;
+        entry.starter = entry.text === null ? null : entry.starter ?? this.root.dataset.starter;
+        entry.saved = saved;
+      });
+      Object.assign(this, { known: entry.text, unsaved: false, replaced: [] });
+      store.ofThisTab(this.slug, entry.text ?? "");
+      notify(this.notices, "storage", "");
+      return entry;
+    });
   }
 
   markSolved() {
@@ -64,7 +70,7 @@ export class Draft {
   }
 
   show(entry) {
-    const marks = [entry.solved && "Solved", entry.text !== null && "Draft saved"];
+    const marks = [entry.solved && "Solved", this.unsaved ? "Not saved" : entry.text !== null && "Draft saved"];
     this.root.querySelector(".k-editor__saved").textContent = marks.filter(Boolean).join(" · ");
     const outdated = entry.text !== null && entry.starter !== this.root.dataset.starter;
     const text = "The starter has changed since you began. Reset gives you the new one, and keeps this draft.";

@@ -94,8 +94,9 @@ export class Grader {
     this.listener.printed?.(text);
   }
 
-  on_verdict({ verdict, starved, drawing }) {
-    if (starved && verdict.status) verdict.findings[0].message += `\n${OUT_OF_MEMORY}`;
+  on_verdict({ verdict, drawing }) {
+    const hungry = verdict.findings.find(({ message }) => message.includes("MemoryError"));
+    if (hungry) hungry.message += `\n${OUT_OF_MEMORY}`;
     this.watch(PICTURE_SECONDS);
     this.finish({ ...verdict, drawing });
   }

@@ -7,8 +7,6 @@ import { Grader } from "./grader.js";
 import { showPicture } from "./trace.js";
 import { show, showVerdict } from "./verdict.js";
 
-export const start = (root) => new Editor(root);
-
 class Editor {
   constructor(root) {
     this.root = root;
@@ -18,8 +16,6 @@ class Editor {
     this.starter = area.defaultValue;
     this.draft = new Draft(root, this.starter, (text, why) => this.replace(text, why));
     this.code = new Code(area, { onEdit: (text) => this.edited(text), onCheck: () => this.check() });
-    if (area.value !== this.starter) this.draft.save(area.value, "Before this visit"); // typed already
-    else if (this.draft.text !== this.starter) this.code.text = this.draft.text;
     this.grader = new Grader({
       loading: (done, total) => this.loading(done, total),
       ready: () => this.checking || this.progress(),
@@ -27,6 +23,8 @@ class Editor {
       printed: (text) => this.print(text),
       picture: (facts) => showPicture(this.part("picture"), facts),
     });
+    if (area.value !== this.starter) this.edited(area.value, "Before this visit"); // typed already
+    else if (this.draft.text !== this.starter) this.code.text = this.draft.text;
     this.listen();
   }
 
@@ -56,11 +54,10 @@ class Editor {
     this.part("code").addEventListener("click", () => this.warm());
     this.root.addEventListener("focusin", () => this.code.upgrade());
     new IntersectionObserver((seen) => seen.some((each) => each.isIntersecting) && this.code.upgrade()).observe(this.root);
-    document.querySelector("#starter-code")?.setAttribute("tabindex", "0"); // it scrolls: see editor.css
   }
 
-  edited(text) {
-    this.draft.save(text);
+  edited(text, why) {
+    this.draft.save(text, why);
     notify(this.part("notices"), "replaced", "");
     this.warm();
   }
@@ -145,3 +142,5 @@ class Editor {
     place.lastChild.append(text);
   }
 }
+
+new Editor(document.querySelector(".k-editor"));

@@ -3,7 +3,7 @@ import { button, count, element, notify } from "./dom.js";
 import { download, picker } from "./files.js";
 import * as store from "./store.js";
 
-export function start(root) {
+function start(root) {
   const tally = element("span");
   const notices = element("div", { role: "alert" });
   const say = (text) => notify(notices, "progress", text);
@@ -59,3 +59,5 @@ function badge({ solved }) {
   const className = `k-index__state k-badge k-badge--${solved ? "good" : "warn"}`;
   return element("span", { className }, solved ? "Solved" : "Draft");
 }
+
+start(document.querySelector(".k-progress"));

@@ -56,6 +56,15 @@ export function keep(entry, { text, saved }, why) {
   if (text && !entry.earlier.some((old) => old.text === text)) entry.earlier.unshift({ text, saved, why });
 }
 
+// Sets or gets the text that this tab last saved. It is only a pointer to one in the entry.
+export function ofThisTab(slug, text) {
+  try {
+    return text === undefined ? sessionStorage.getItem(PREFIX + slug) : sessionStorage.setItem(PREFIX + slug, text);
+  } catch {
+    return null;
+  }
+}
+
 export function onChangeElsewhere(listener) {
   addEventListener("storage", ({ key }) => (key === null || key.startsWith(PREFIX)) && listener());
   addEventListener("pageshow", ({ persisted }) => persisted && listener());

@@ -9,11 +9,10 @@ def install() -> None:
     """Make the functions that refuse int64 counts and indices here accept them."""
     if np.dtype(np.intp).itemsize == 8:
         return
-    bincount, repeat, take = np.bincount, np.repeat, np.take
+    bincount, repeat = np.bincount, np.repeat
     vars(np).update(
         bincount=lambda x, *args, **options: bincount(_narrow(x), *args, **options),
         repeat=lambda a, repeats, axis=None: repeat(a, _narrow(repeats), axis),
-        take=lambda a, indices, *args, **options: take(a, _narrow(indices), *args, **options),
     )
 
 

@@ -118,6 +118,10 @@ def _custom_op(name: str, function: Any = None, /, **_: Any) -> Any:
     return CustomOp if function is None else CustomOp(function)
 
 
+def _unchanged(function: Any = None, **_: Any) -> Any:
+    return function or _unchanged
+
+
 PROVIDED.update(
     {
         "autograd.Function": Function,
@@ -125,6 +129,9 @@ PROVIDED.update(
         "autograd.function.FunctionCtx": Context,
         "autograd.function.once_differentiable": lambda backward: backward,
         "autograd.graph.increment_version": lambda tensor: None,
+        # These two do nothing outside `torch.autocast`, which the stand-in lacks.
+        "amp.custom_fwd": _unchanged,
+        "amp.custom_bwd": _unchanged,
         "library.custom_op": _custom_op,
         "library.triton_op": _custom_op,
         "library.wrap_triton": lambda kernel: kernel,

@@ -10,7 +10,7 @@ from triton_katas.browser.standin.registry import PROVIDED, REAL_NAMES, check_re
 from triton_katas.browser.standin.tensor import Tensor
 from triton_katas.interpreter.session import unavailable
 
-_USES = """call bool iter len getitem index int float enter exit instancecheck lt le gt ge
+_USES = """call bool iter len getitem index int float str enter exit instancecheck lt le gt ge
     add radd sub rsub mul rmul truediv rtruediv contains"""
 
 
@@ -40,6 +40,9 @@ class Namespace(ModuleType):
 class _Present(Namespace):
     def __bool__(self) -> bool:
         return True
+
+    def __str__(self) -> str:
+        return repr(self)
 
 
 def _used(part: Namespace, /, *_: Any, **__: Any) -> NoReturn:

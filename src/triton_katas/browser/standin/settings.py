@@ -10,6 +10,7 @@ import numpy as np
 from triton_katas.browser.standin import dtypes
 from triton_katas.browser.standin.memory import CPU, placed
 from triton_katas.browser.standin.registry import PROVIDED, provide
+from triton_katas.interpreter.session import unavailable
 
 
 class Generator:
@@ -21,12 +22,17 @@ class Generator:
 
     def manual_seed(self, seed: int) -> Self:
         """Start again from this seed."""
-        self.seed, self.numbers = seed, np.random.default_rng(int(seed) % 2**64)
+        self.last_seed, self.numbers = seed, np.random.default_rng(int(seed) % 2**64)
         return self
 
     def initial_seed(self) -> int:
         """Return the last seed."""
-        return self.seed
+        return self.last_seed
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        raise unavailable(f"`torch.Generator.{name}`")
 
 
 now = SimpleNamespace(generator=Generator())
