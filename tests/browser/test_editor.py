@@ -79,7 +79,7 @@ def test_nothing_heavy_loads_and_nothing_runs_until_asked_and_then_it_is_kept(vi
     page, urls = visit("problems/"), []
     page.context.on("request", lambda request: urls.append(request.url))
     page.goto(page.url + "iota/", wait_until="networkidle")
-    assert not [url for url in urls if "/runtime" in url]
+    assert not [url for url in urls if "/runtime/" in url]
     assert box(page).input_value() == starter(SOLUTION)
 
     box(page).fill(f"print('ran')\n{SOLUTION}")

@@ -1,5 +1,6 @@
 """Every solution, starter, known mistake and sample, judged in Chromium by one warm worker."""
 
+import runpy
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,8 @@ from triton_katas import catalog, grader, spec
 from triton_katas.starter import starter
 
 PROBLEMS = {problem.slug: problem for problem in catalog.problems()}
-SAMPLES = sorted((Path(__file__).parents[1] / "grader" / "samples").glob("*/*.py"))
+STYLES = runpy.run_path(str(Path(__file__).parents[1] / "grader" / "styles.py"))
+SAMPLES = sorted(STYLES["SAMPLES"].glob("*/*.py"))
 # What `katas check` learns by compiling. The interpreter finds only some of it.
 NEEDS_THE_COMPILER = {"compile-error", "shared-memory", "grid-limit", "cpu-tensor", "no-allocator"}
 
@@ -85,6 +87,20 @@ def test_a_sample_gets_the_findings_of_katas_check(judge, path):
     assert verdict["passed"] == all(finding.severity != "error" for finding in expected)
     for theirs, ours in zip(expected, verdict["findings"], strict=True):
         assert theirs.message.partition("Likely")[2] == ours["message"].partition("Likely")[2]
+
+
+@pytest.mark.parametrize("style", STYLES["RIGHT"].values(), ids=STYLES["RIGHT"])
+def test_a_right_file_in_a_learners_style_passes(judge, style):
+    verdict = judge(grader.identify(style.source()).slug, style.source())
+    assert verdict["passed"], verdict
+
+
+@pytest.mark.parametrize("style", STYLES["WRONG"].values(), ids=STYLES["WRONG"])
+def test_a_wrong_file_in_a_learners_style_fails(judge, style):
+    verdict = judge(grader.identify(style.source()).slug, style.source())
+    if style.code in NEEDS_THE_COMPILER and verdict["passed"]:
+        pytest.skip("only the compiler finds it")
+    assert codes(verdict)[:1] == [style.code], verdict
 
 
 def with_first_in(function, slug, code):
