@@ -7,7 +7,7 @@ import triton.language as tl
 
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 TILE = 2048  # the fewest elements a program; like num_warps, chosen by timing on an H100
-MAX_N = 2**16  # a row is one block, and a longer one would not fit a program's registers
+MAX_N = 2**16  # a row is one block; past half of this it already spills from registers
 MAX_WARPS = 16 if torch.version.hip else 32  # 1024 threads; AMD's warps have 64
 LOG2_E = tl.constexpr(1.4426950408889634)  # exp(x) is exp2(x * LOG2_E)
 
