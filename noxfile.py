@@ -77,9 +77,9 @@ def python(*arguments: str, first: tuple[Path, ...] = (), **variables: str) -> N
     shared.run(executable, "-m", *arguments, env=variables, external=True)
 
 
-def pytest(*arguments: str, first: tuple[Path, ...] = ()) -> None:
+def pytest(*arguments: str, first: tuple[Path, ...] = (), spread: str = "loadgroup") -> None:
     """Run pytest on every core."""
-    python("pytest", "-n", "auto", "--dist", "worksteal", *arguments, first=first)
+    python("pytest", "-n", "auto", "--dist", spread, *arguments, first=first)
 
 
 @nox.session(venv_backend="virtualenv", reuse_venv=True)
@@ -131,7 +131,7 @@ def browser(session: nox.Session) -> None:
     """Build site/ and test it in the Chromium that is on PATH."""
     install(*PROJECT["optional-dependencies"]["browser"])
     python("mkdocs", "build", "--strict", KATAS_EDITOR="required")
-    pytest("tests/browser", *session.posargs)
+    pytest("tests/browser", *session.posargs, spread="worksteal")
 
 
 @task

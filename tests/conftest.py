@@ -15,7 +15,19 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+INTERPRET = os.environ.get("TRITON_INTERPRET", "0")
+
+
+def pytest_collection_modifyitems(items):
+    """Start the long tests first, so that no core is left to finish one alone."""
+    items.sort(key=lambda item: -sum(mark.args[0] for mark in item.iter_markers("long")))
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
+    """Hide the GPU from tests that do not ask for it, so that they run alike on every machine."""
+    asks = item.get_closest_marker("gpu") or item.get_closest_marker("gpu_if_any")
+    os.environ["TRITON_INTERPRET"] = INTERPRET if asks else "1"
     if item.get_closest_marker("gpu") and not runner.gpu_available():
         pytest.skip("needs a CUDA GPU")
 

@@ -6,7 +6,7 @@ import pytest
 
 from triton_katas import catalog, cli
 
-pytestmark = pytest.mark.gpu
+pytestmark = [pytest.mark.gpu, pytest.mark.long(600)]
 
 
 def raced():

@@ -32,6 +32,7 @@ def test_output_is_shown_as_text_with_where_it_ran(guide):
     assert "# run" not in html
 
 
+@pytest.mark.gpu_if_any
 def test_anywhere_means_the_gpu_if_there_is_one(guide):
     guide.write("# run: anywhere" + KERNEL.format(lanes=4))
     html = guide.html()

@@ -39,6 +39,7 @@ FINDINGS = {
 }
 
 
+@pytest.mark.gpu_if_any
 @pytest.mark.parametrize(
     "name", sorted(f"{path.parent.name}/{path.stem}" for path in SAMPLES.glob("*/*.py"))
 )

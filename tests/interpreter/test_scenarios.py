@@ -56,16 +56,19 @@ def passes(in_child):
 @pytest.mark.parametrize(
     ("module", "name"), checks("arithmetic", "language", "launches", "faults", "pretence")
 )
+@pytest.mark.xdist_group("interpreted")  # one child runs a whole file of checks
 def test_interpreted(passes, module, name):
     passes(module, name, "interpreter")
 
 
 @pytest.mark.parametrize(("module", "name"), checks("compiling"))
+@pytest.mark.xdist_group("compiled")
 def test_compiled_offline(passes, module, name):
     passes(module, name, "compiler")
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize(("module", "name"), checks("arithmetic", "language", "launches"))
+@pytest.mark.xdist_group("gpu")
 def test_on_a_gpu(passes, module, name):
     passes(module, name, "gpu")

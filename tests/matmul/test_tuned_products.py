@@ -7,6 +7,8 @@ import pytest
 
 from triton_katas import catalog, spec
 
+pytestmark = pytest.mark.long(200)
+
 POINTER_KERNELS = {"fast_matmul_kernel", "sum_splits_kernel"}
 TMA_KERNELS = {"descriptor_kernel", "persistent_kernel", "planes_kernel", "repack_kernel"}
 # (M, N, K): large; 20 tiles over a whole wave; unaligned; small; skinny; deep

@@ -10,7 +10,13 @@ PROBLEMS = {problem.slug: problem for problem in catalog.problems()}
 MISTAKES = {slug: spec.load(problem.spec_path).mistakes for slug, problem in PROBLEMS.items()}
 PATIENCE = 900  # seconds: a busy machine must not turn a verdict into a time-out
 
-each_problem = pytest.mark.parametrize("problem", PROBLEMS.values(), ids=PROBLEMS)
+each_problem = pytest.mark.parametrize(
+    "problem",
+    [
+        pytest.param(problem, id=slug, marks=pytest.mark.long(problem.solution().count("\n")))
+        for slug, problem in PROBLEMS.items()
+    ],
+)
 
 
 def judged(source, problem, **settings):

@@ -1,6 +1,9 @@
 """Examples under plain `mkdocs build`."""
 
+import pytest
 
+
+@pytest.mark.long(300)
 def test_a_page_shows_its_example_until_the_example_breaks(project):
     (project.root / "examples/demo").mkdir()
     project.append("examples/demo/it.py", "# run: cpu\nx = 6\n\n\nprint('*a*', x * 7)\n")

@@ -84,6 +84,8 @@ def test_require_gpu_leaves_no_page_out(project):
     assert_fails(project.build(KATAS_REQUIRE_GPU="1", KATAS_ONLY="iota"), "unset KATAS_ONLY")
 
 
+@pytest.mark.long(300)
+@pytest.mark.gpu_if_any
 def test_every_build_runs_the_snippet_and_says_where(project):
     project.end_with("print('<b>token', __import__('uuid').uuid4().hex); print(run())")
     tokens = set()
@@ -101,6 +103,7 @@ def test_every_build_runs_the_snippet_and_says_where(project):
     assert downloaded.read_bytes() == (project.root / SOLUTION).read_bytes()
 
 
+@pytest.mark.long(300)
 @pytest.mark.gpu
 def test_require_gpu_shows_the_gpu(project):
     result = project.build(KATAS_REQUIRE_GPU="1")

@@ -43,6 +43,7 @@ def test_a_failed_build_keeps_the_earlier_site(tmp_path, monkeypatch, capfd):
     assert (out / "index.html").read_text() == "index.html"
 
 
+@pytest.mark.long(300)
 def test_a_wheel_made_from_the_sdist_builds_the_site_anywhere(tmp_path):
     pytest.importorskip("hatchling", reason="building a wheel needs hatchling")
 
