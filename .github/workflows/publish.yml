@@ -30,7 +30,7 @@ jobs:
       - name: Collect the new records
         run: |
           mkdir -p build/records
-          git ls-files -z --modified --others --exclude-standard -- snippets docs |
+          git ls-files -z --modified --others --exclude-standard -- snippets examples |
             xargs -0 --no-run-if-empty cp --parents --target-directory build/records
       - uses: actions/upload-artifact@v4
         with:
