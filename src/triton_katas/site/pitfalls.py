@@ -1,6 +1,7 @@
 """Pitfalls that ran: each known mistake, whether it fooled `run()`, and what the grader said."""
 
 import difflib
+from functools import partial
 from html import escape
 from typing import Any
 
@@ -24,16 +25,18 @@ def section(problem: Problem) -> str:
         KatasError: The grader does not reject one for the reason that it names.
     """
     solution = problem.solution()
-    inputs = [fingerprint(problem), code_key("grader", "interpreter", "site.pitfalls")]
+    code = code_key("grader", "interpreter", "site.pitfalls")
+    inputs = [fingerprint(problem), code]
     parts = []
     for mistake in spec.load(problem.spec_path).mistakes:
         source = mistake.apply(solution)
-        result = cached(
-            "pitfalls",
-            [*inputs, source, mistake.code, mistake.says, runner.gpu_available()],
-            lambda: _try(problem, mistake, source),  # noqa: B023 - called at once
+        judge = partial(_finding, problem, mistake, source)
+        finding = cached("pitfalls", [*inputs, source, mistake.code, mistake.says], judge)
+        # Kept apart: only this half depends on the GPU, and only the other on the spec.
+        run = cached(
+            "plain-runs", [code, source, runner.gpu_available()], partial(_plain_run, source)
         )
-        parts.append(_pitfall(mistake, diff(solution, source), result))
+        parts.append(_pitfall(mistake, diff(solution, source), finding | run))
     return "\n\n".join(parts)
 
 
@@ -51,7 +54,7 @@ def diff(solution: str, source: str) -> str:
     return f'<pre class="k-diff" tabindex="0"><samp>{"".join(shown)}</samp></pre>'
 
 
-def _try(problem: Problem, mistake: spec.Mistake, source: str) -> dict[str, Any]:
+def _finding(problem: Problem, mistake: spec.Mistake, source: str) -> dict[str, Any]:
     settings = grader.Settings(_PATIENCE, gpu=False, run_first=False)
     errors = grader.check_source(source, problem, settings).errors
     if not errors or errors[0].code != mistake.code or mistake.says not in errors[0].message:
@@ -61,7 +64,7 @@ def _try(problem: Problem, mistake: spec.Mistake, source: str) -> dict[str, Any]
             f"but the grader {got}"
         )
     message = render(errors[0], source, f"{problem.slug}.py")
-    return {"message": message, "see": errors[0].see, **_plain_run(source)}
+    return {"message": message, "see": errors[0].see}
 
 
 def _plain_run(source: str, repaired: bool = True) -> dict[str, str]:
