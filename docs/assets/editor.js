@@ -1,7 +1,8 @@
 // Starts the editor on a problem page, and the progress marks on the index. See editor/.
 (() => {
   const folder = new URL("editor/", document.currentScript.src);
-  document.querySelector("#starter-code")?.setAttribute("tabindex", "0"); // it scrolls: see editor.css
+  // It scrolls: see editor.css.
+  document.querySelector("#starter-file > .highlight")?.setAttribute("tabindex", "0");
   for (const [selector, module] of [[".k-editor", "main.js"], [".k-progress", "progress.js"]]) {
     if (!document.querySelector(selector)) continue;
     // Unlike import(), this holds back the load event, so a page that has loaded shows its draft.
