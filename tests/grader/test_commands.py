@@ -152,7 +152,13 @@ def test_watch_checks_each_save_and_ctrl_c_leaves_nothing_behind(tmp_path):
     path = tmp_path / "iota.py"
     path.write_text("def iota_kernel(:")
     command = [sys.executable, "-m", "triton_katas", "check", str(path), "--watch"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
+    with subprocess.Popen(
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        # A suite started in the background ignores Ctrl-C, and its children would too.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
         assert any(b"syntax-error" in line for line in process.stdout)
         path.write_text("print('looping')\nwhile True: pass\n" + RIGHT)
         assert any(b"looping" in line for line in process.stdout)

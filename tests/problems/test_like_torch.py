@@ -8,6 +8,9 @@ from triton_katas import catalog
 
 
 def solution(slug):
+    from triton_katas import interpreter
+
+    interpreter.install()  # Triton 3.6 cannot loop without the repairs
     return runpy.run_path(str(catalog.find(slug).solution_path))
 
 
