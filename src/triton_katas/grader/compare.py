@@ -38,11 +38,6 @@ class Comparison:
         allowed = f" ± {bound:.2g}" if bound > 0 and np.isfinite(want) else ""
         return f"{element} is {got:.{digits}g} but should be {want:.{digits}g}{allowed}"
 
-    def matches(self, other: Array) -> bool:
-        """Return whether the output is `other` instead, to about the same tolerance."""
-        scale = np.max(self.bound, initial=0.0, where=np.isfinite(self.bound))
-        return other.shape == self.got.shape and bool(np.all(np.abs(self.got - other) <= 4 * scale))
-
 
 def compare(got: Array, expect: Expect, dtype: str) -> Comparison:
     """Compare `got`, which was stored as `dtype` and has the expected shape, with `expect`.
