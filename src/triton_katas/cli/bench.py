@@ -11,9 +11,7 @@ from triton_katas.bench import measurements, schedule, text
 from triton_katas.bench.measurements import Measurement
 from triton_katas.catalog import Problem
 from triton_katas.errors import KatasError
-from triton_katas.grader.check import identify, read_source
-from triton_katas.grader.findings import Rejected
-from triton_katas.grader.source import parse
+from triton_katas.grader.check import identify, read_source, require_syntax
 from triton_katas.terminal import printable
 
 
@@ -45,11 +43,7 @@ def _choose(target: str, slug: str | None) -> tuple[Problem, Path | None]:
             raise KatasError(f"--problem goes with a file, and there is no file {target}")
         return catalog.find(target), None
     source = read_source(path)
-    try:
-        parse(source)
-    except Rejected as rejected:
-        finding = rejected.finding
-        raise KatasError(f"{path.name}, line {finding.line}: {finding.message}") from None
+    require_syntax(source, path.name)
     return (catalog.find(slug) if slug else identify(source)), path.resolve()
 
 

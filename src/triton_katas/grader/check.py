@@ -67,6 +67,19 @@ def read_source(path: Path) -> str:
         raise KatasError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
 
 
+def require_syntax(source: str, name: str) -> None:
+    """Refuse a file that Python cannot parse, for the commands that give no verdict.
+
+    Raises:
+        KatasError: It has a syntax error. The message gives `name` and the line.
+    """
+    try:
+        parse(source)
+    except Rejected as rejected:
+        finding = rejected.finding
+        raise KatasError(f"{name}, line {finding.line}: {finding.message}") from None
+
+
 def identify(source: str) -> Problem:
     """Return the problem whose kernel the source defines.
 

@@ -7,9 +7,8 @@ from typing import Any
 
 from triton_katas import catalog, interpreter, runner, spec
 from triton_katas.errors import KatasError
-from triton_katas.grader.check import identify, read_source
+from triton_katas.grader.check import identify, read_source, require_syntax
 from triton_katas.grader.findings import Rejected
-from triton_katas.grader.source import parse
 from triton_katas.site.picture import FEW_SMS
 
 _OPENING = '<!doctype html>\n<meta name="generator" content="katas trace">\n'
@@ -30,11 +29,7 @@ def write(path: Path, out: Path, values: dict[str, int], seconds: float) -> tupl
     """
     _check_free(out)
     source = read_source(path)
-    try:
-        parse(source)
-    except Rejected as rejected:
-        finding = rejected.finding
-        raise KatasError(f"{path}, line {finding.line}: {finding.message}") from None
+    require_syntax(source, str(path))
     outcome = runner.run_job(
         f"{__name__}:_draw",
         {"source": source, "path": path.resolve(), "values": values},
