@@ -127,6 +127,14 @@ def test_an_endless_loop_is_stopped_on_its_line(katas):
     assert "my file.py:1: error[timeout]" in out
 
 
+@pytest.mark.parametrize("command", ["check", "run", "trace"])
+@pytest.mark.parametrize("seconds", ["0", "-1", "nan", "inf", "soon"])
+def test_a_time_limit_must_be_a_positive_number(katas, capsys, command, seconds):
+    with pytest.raises(SystemExit, match="2"):
+        katas(command, f"--timeout={seconds}", text=RIGHT)
+    assert f"must be a positive number of seconds, not '{seconds}'" in capsys.readouterr().err
+
+
 def test_a_kernel_that_only_a_gpu_can_run_is_not_blamed(katas):
     asm = 'tl.inline_asm_elementwise("cvt.rn.f32.s32 $0, $1;", "=f,r", [idx], tl.float32, True, 1)'
     status, out, _ = katas("check", text=RIGHT.replace("idx.to(tl.float32)", asm))

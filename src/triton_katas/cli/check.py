@@ -3,18 +3,17 @@
 import argparse
 import contextlib
 import json
-import math
 import shutil
 import sys
 import time
 from pathlib import Path
 
 from triton_katas import catalog
+from triton_katas.cli import options
 from triton_katas.errors import KatasError
 from triton_katas.grader import Progress, Settings, Verdict, check_file
 from triton_katas.grader.check import read_source
 from triton_katas.grader.report import render
-from triton_katas.interpreter.targets import TARGETS
 from triton_katas.terminal import printable
 
 _SHOWN_LINES = 60
@@ -33,21 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--problem", metavar="SLUG", help="the problem, if the kernel's name does not tell it")
     add("--json", action="store_true", help="print one JSON object a file, and nothing else")
     add("--watch", action="store_true", help="check again each time a file is saved")
-    add_limits(parser, timeout=Settings.timeout)
-
-
-def add_limits(parser: argparse.ArgumentParser, timeout: float) -> None:
-    """Declare `--timeout` and `--target`, which `katas run` has too."""
-    parser.add_argument(
-        "--timeout",
-        metavar="SECONDS",
-        type=_seconds,
-        default=timeout,
-        help="how long the file may run (default: %(default)g)",
-    )
-    parser.add_argument(
-        "--target", choices=TARGETS, help="the GPU to predict (default: the one at hand, or sm_90)"
-    )
+    options.add_timeout(parser)
+    options.add_target(parser)
 
 
 def execute(arguments: argparse.Namespace) -> int:
@@ -147,13 +133,6 @@ def _summary(verdict: Verdict, path: Path) -> str:
             else "\nThat was the last problem of the course."
         )
     return "".join(f"\n{part}\n" for part in [*explained(verdict, path), ending])
-
-
-def _seconds(text: str) -> float:
-    with contextlib.suppress(ValueError):
-        if 0 < float(text) < math.inf:
-            return min(float(text), 1e7)  # timers overflow, and nobody waits longer
-    raise argparse.ArgumentTypeError(f"must be a positive number of seconds, not {text!r}")
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

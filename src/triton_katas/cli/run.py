@@ -5,7 +5,8 @@ import sys
 from pathlib import Path
 
 from triton_katas import catalog, runner
-from triton_katas.cli.check import add_limits, explained
+from triton_katas.cli import options
+from triton_katas.cli.check import explained
 from triton_katas.errors import KatasError
 from triton_katas.grader.check import Settings, run_script
 from triton_katas.runner.snippet import run_snippet
@@ -17,7 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "A file runs in Triton's interpreter, with your rights: this is no sandbox."
     parser.add_argument("what", metavar="SLUG|FILE", help="a problem, or any Triton script")
     parser.add_argument("arguments", metavar="ARG", nargs="*", help="for the script, after --")
-    add_limits(parser, timeout=Settings.timeout)
+    options.add_timeout(parser)
+    options.add_target(parser)
 
 
 def execute(arguments: argparse.Namespace) -> int:

@@ -4,6 +4,7 @@ import argparse
 import re
 from pathlib import Path
 
+from triton_katas.cli import options
 from triton_katas.site.picture import standalone
 from triton_katas.terminal import printable
 
@@ -23,9 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=N",
         help="an argument for run(), or a new value for a block size",
     )
-    parser.add_argument(
-        "--timeout", type=_seconds, default=60.0, metavar="SECONDS", help="default: 60"
-    )
+    options.add_timeout(parser)
 
 
 def execute(arguments: argparse.Namespace) -> int:
@@ -43,9 +42,3 @@ def _setting(text: str) -> tuple[str, int]:
     if not (found := re.fullmatch(r"(\w+)=(\d{1,18})", text)):
         raise argparse.ArgumentTypeError(f"{text!r} is not of the form NAME=N, such as BLOCK=8")
     return found[1], int(found[2])
-
-
-def _seconds(text: str) -> float:
-    if not re.fullmatch(r"\d{1,6}(\.\d+)?", text) or not float(text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of seconds")
-    return float(text)
