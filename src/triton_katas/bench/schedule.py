@@ -7,7 +7,6 @@ or compile.
 
 import fcntl
 import functools
-import os
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -54,7 +53,7 @@ def survey() -> Machine:
         raise KatasError(f"could not use the GPU: {outcome.detail}")
     environment, free = outcome.value
     seats = max(1, int(min(free / 1.5, psutil.virtual_memory().available / 2.25) / _GIB))
-    workers = max(1, min(len(os.sched_getaffinity(0)), free // (4 * _GIB), seats))
+    workers = max(1, min(runner.cores(), free // (4 * _GIB), seats))
     return Machine(environment, workers, seats)
 
 

@@ -6,8 +6,8 @@ rights.
 """
 
 from triton_katas.runner.child import emit
-from triton_katas.runner.devices import gpu_available
+from triton_katas.runner.devices import cores, gpu_available
 from triton_katas.runner.jobs import Limits, Outcome, run_job
 from triton_katas.runner.servers import Mode, warm
 
-__all__ = ["Limits", "Mode", "Outcome", "emit", "gpu_available", "run_job", "warm"]
+__all__ = ["Limits", "Mode", "Outcome", "cores", "emit", "gpu_available", "run_job", "warm"]

@@ -1,4 +1,4 @@
-"""Finds out whether there is a GPU, and describes where code ran."""
+"""Finds out what there is to run on, and describes where code ran."""
 
 import datetime
 import functools
@@ -33,6 +33,11 @@ def gpu_available() -> bool:
     if os.environ.get("TRITON_INTERPRET", "").lower() in ("1", "true", "on", "yes", "y"):
         return False
     return any(Path(name).exists() for name in _DRIVER_FILES) and _probe()
+
+
+def cores() -> int:
+    """Return how many CPU cores this process may use. A container may get few of its host's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def describe() -> Environment:

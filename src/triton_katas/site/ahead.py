@@ -4,13 +4,13 @@ The threads here mostly wait: the work is done by the runner's child processes.
 """
 
 import logging
-import os
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import partial
 from typing import Any, TypeVar
 
+from triton_katas import runner
 from triton_katas.catalog import Problem
 from triton_katas.errors import KatasError
 from triton_katas.site import frame, outputs
@@ -69,8 +69,7 @@ def _make(part: frame.Part, problem: Problem) -> str:
 
 def _gather(what: str, jobs: Mapping[_Key, Callable[[], Any]]) -> dict[_Key, Any]:
     """Run the jobs, report progress if they take long, and stop at the first failure."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    pool = ThreadPoolExecutor(min(cores or 1, _MOST_WORKERS))
+    pool = ThreadPoolExecutor(min(runner.cores(), _MOST_WORKERS))
     try:
         futures = {key: pool.submit(job) for key, job in jobs.items()}
         reported = time.monotonic()

@@ -51,7 +51,7 @@ def run_all(runs: Sequence[Run], *, gpu: bool) -> Iterator[tuple[Run, Result | K
         except KatasError as error:
             return run, error
 
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
+    pool = ThreadPoolExecutor(min(runner.cores(), _MOST_THREADS))
     try:
         yield from pool.map(attempt, [run for run in runs if run.place != "gpu-alone"])
     finally:
