@@ -25,6 +25,15 @@ def test_a_pitfall_shows_the_diff_the_fooled_run_and_the_finding(one_mistake, mo
     assert pitfalls.section(one_mistake) == html
 
 
+def test_a_mistaken_line_does_not_keep_the_comment_of_the_right_one(one_mistake):
+    solution = one_mistake.solution().replace("other=0.0)", "other=0.0)  # masked both ways", 1)
+    one_mistake.solution_path.write_text(solution)
+    line = solution[: solution.index("masked both ways")].count("\n") + 1
+    html = pitfalls.section(one_mistake)
+    assert f"matmul.py:{line}: error[out-of-bounds]" in html
+    assert "masked both ways" not in html
+
+
 def test_a_mistake_that_the_grader_names_otherwise_fails_the_build(one_mistake):
     with one_mistake.spec_path.open("a") as spec:
         spec.write("object.__setattr__(MISTAKES[0], 'code', 'race')\n")

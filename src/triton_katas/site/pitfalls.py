@@ -1,6 +1,8 @@
 """Pitfalls that ran: each known mistake, whether it fooled `run()`, and what the grader said."""
 
 import difflib
+import io
+import tokenize
 from functools import partial
 from html import escape
 from typing import Any
@@ -29,14 +31,15 @@ def section(problem: Problem) -> str:
     inputs = [fingerprint(problem), code]
     parts = []
     for mistake in spec.load(problem.spec_path).mistakes:
-        source = mistake.apply(solution)
+        # A comment that is true of the solution's line is seldom true of the mistaken one.
+        source = _uncommented(mistake.apply(solution))
         judge = partial(_finding, problem, mistake, source)
         finding = cached("pitfalls", [*inputs, source, mistake.code, mistake.says], judge)
         # Kept apart: only this half depends on the GPU, and only the other on the spec.
         run = cached(
             "plain-runs", [code, source, runner.gpu_available()], partial(_plain_run, source)
         )
-        parts.append(_pitfall(mistake, diff(solution, source), finding | run))
+        parts.append(_pitfall(mistake, diff(_uncommented(solution), source), finding | run))
     return "\n\n".join(parts)
 
 
@@ -52,6 +55,16 @@ def diff(solution: str, source: str) -> str:
         text = "  ⋮" if line.startswith("@@") else f"{line[0]} {line[1 + indent :]}"
         shown.append(f'<{tag} class="{kind}">{escape(text)}\n</{tag}>')
     return f'<pre class="k-diff" tabindex="0"><samp>{"".join(shown)}</samp></pre>'
+
+
+def _uncommented(source: str) -> str:
+    """Return `source` without its comments, and with every line where it was."""
+    lines = source.split("\n")
+    for token in tokenize.generate_tokens(io.StringIO(source).readline):
+        if token.type == tokenize.COMMENT:
+            row, column = token.start
+            lines[row - 1] = lines[row - 1][:column].rstrip()
+    return "\n".join(lines)
 
 
 def _finding(problem: Problem, mistake: spec.Mistake, source: str) -> dict[str, Any]:
