@@ -35,7 +35,7 @@ def section(problem: Problem) -> str:
 
 def _timings(measurement: Measurement) -> str:
     results = measurement.report.results
-    rest = markup.count(len(results) - 1, "other workload")
+    rest = "other workload" if len(results) == 2 else f"{len(results) - 1} other workloads"
     return "".join(
         [
             _warnings(measurement),
