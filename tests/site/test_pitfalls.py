@@ -18,8 +18,10 @@ def one_mistake(scratch_problem, tmp_path, monkeypatch):
 
 def test_a_pitfall_shows_the_diff_the_fooled_run_and_the_finding(one_mistake, monkeypatch):
     html = pitfalls.section(one_mistake)
-    assert "mask=offs_m[:, None] &lt; M" in html.partition("<ins")[2]
-    assert "Plain <code>run()</code> returned <code>True</code>" in html
+    removed, _, added = html.partition("<del")[2].partition("<ins")
+    assert "mask=offs_m[:, None] &lt; M" in removed
+    assert "(offs_k[None, :] &lt; K)" in added.partition("</ins>")[0]
+    assert "plain <code>run()</code> returned <code>True</code>" in html
     assert "error[out-of-bounds]" in html and "missing tail mask" in html
     monkeypatch.setattr(runner, "run_job", None)  # a second build runs nothing
     assert pitfalls.section(one_mistake) == html

@@ -29,7 +29,7 @@ def section(problem: Problem) -> str:
     solution = problem.solution()
     code = code_key("grader", "interpreter", "site.pitfalls")
     inputs = [fingerprint(problem), code]
-    parts = []
+    parts = ["Each diff is the fix: it goes from the mistake (`-`) to the solution (`+`)."]
     for mistake in spec.load(problem.spec_path).mistakes:
         # A comment that is true of the solution's line is seldom true of the mistaken one.
         source = _uncommented(mistake.apply(solution))
@@ -39,13 +39,13 @@ def section(problem: Problem) -> str:
         run = cached(
             "plain-runs", [code, source, runner.gpu_available()], partial(_plain_run, source)
         )
-        parts.append(_pitfall(mistake, diff(_uncommented(solution), source), finding | run))
+        parts.append(_pitfall(mistake, diff(source, _uncommented(solution)), finding | run))
     return "\n\n".join(parts)
 
 
-def diff(solution: str, source: str) -> str:
-    """Return the lines that the mistake changes, with one line around them, as HTML."""
-    before, after = ([line for line in text.splitlines() if line] for text in (solution, source))
+def diff(wrong: str, right: str) -> str:
+    """Return the fix as HTML, with one line around it, so that the green lines are right."""
+    before, after = ([line for line in text.splitlines() if line] for text in (wrong, right))
     lines = list(difflib.unified_diff(before, after, n=1))[3:]
     code = [line[1:] for line in lines if line[1:].strip() and not line.startswith("@@")]
     indent = min((len(line) - len(line.lstrip()) for line in code), default=0)
@@ -134,8 +134,8 @@ def _pitfall(mistake: spec.Mistake, changes: str, result: dict[str, Any]) -> str
 
 <div data-search-exclude>
 {changes}
-<p>{badge} Plain <code>run()</code> {ending} on the {escape(result["ran_on"])}.
-<code>katas check</code>, with no GPU, says this.{more}</p>
+<p>{badge} Before the fix, plain <code>run()</code> {ending} on the {escape(result["ran_on"])}.
+<code>katas check</code>, with no GPU, said this.{more}</p>
 <pre class="k-pitfall__finding"><samp>{escape(result["message"])}</samp></pre>
 </div>
 
