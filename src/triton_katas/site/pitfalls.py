@@ -27,11 +27,12 @@ def section(problem: Problem) -> str:
         KatasError: The grader does not reject one for the reason that it names.
     """
     solution = problem.solution()
+    # A comment that is true of the solution's line is seldom true of the mistaken one.
+    right = _uncommented(solution)
     code = code_key("grader", "interpreter", "site.pitfalls")
     inputs = [fingerprint(problem), code]
     parts = ["Each diff is the fix: it goes from the mistake (`-`) to the solution (`+`)."]
     for mistake in spec.load(problem.spec_path).mistakes:
-        # A comment that is true of the solution's line is seldom true of the mistaken one.
         source = _uncommented(mistake.apply(solution))
         judge = partial(_finding, problem, mistake, source)
         finding = cached("pitfalls", [*inputs, source, mistake.code, mistake.says], judge)
@@ -39,7 +40,7 @@ def section(problem: Problem) -> str:
         run = cached(
             "plain-runs", [code, source, runner.gpu_available()], partial(_plain_run, source)
         )
-        parts.append(_pitfall(mistake, diff(source, _uncommented(solution)), finding | run))
+        parts.append(_pitfall(mistake, diff(source, right), finding | run))
     return "\n\n".join(parts)
 
 
