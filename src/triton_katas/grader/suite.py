@@ -56,14 +56,9 @@ def tests_of(session: Session) -> Iterator[Test]:
         if session.interpreted and case.gpu_only:
             continue
         # On a GPU these take gigabytes, and a stray access would spoil every case after it.
-        if not session.interpreted and case.advisory and (case.slices or "far" in _layouts(case)):
+        if not session.interpreted and case.advisory and (case.slices or "far" in case.layouts):
             continue
         yield Test(case.name, partial(run_case, case=case), case)
-
-
-def _layouts(case: Case | None) -> set[str]:
-    values = [*case.args.values(), case.grad] if case else []
-    return {value.layout for value in values if isinstance(value, Tensor)}
 
 
 def first_failure(session: Session, tests: Sequence[Test], explain: bool) -> Finding | None:
@@ -91,7 +86,7 @@ def _described(
     rejected.add(f"Smallest failing case: {test.name}.")
     if not (explain and session.interpreted and code in diagnose.EXPLAINED):
         return rejected.finding
-    layouts = _layouts(test.case)
+    layouts = test.case.layouts if test.case else set()
     if "far" in layouts:
         rejected.add("A `far` tensor has a stride so large that its offsets pass 2^31.")
     elif test.case and layouts - {"contiguous"} and _passes_contiguous(session, test.case):

@@ -38,21 +38,12 @@ def _list(cases: Sequence[spec.Case]) -> str:
         groups[_demand(case)].append(f"<span>{escape(case.name + path)}</span>")
     items = "".join(f"<dt>{key}</dt><dd>{' '.join(names)}</dd>" for key, names in groups.items())
     listed = f'<dl class="k-cases" data-search-exclude>{items}</dl>'
-    if meanings := [f"*{name}* {LAYOUTS[name]}" for name in _layouts(cases)]:
+    used = {layout for case in cases for layout in case.layouts}
+    if meanings := [f"*{name}* {meaning}" for name, meaning in LAYOUTS.items() if name in used]:
         listed += f"\n\nA tensor marked {'; '.join(meanings)}."
     if any(case.advisory for case in cases):
         listed += "\n\nOur solution must pass an advisory case. Your file only gets a warning."
     return listed
-
-
-def _layouts(cases: Sequence[spec.Case]) -> list[str]:
-    """Return the layouts, other than contiguous, that the cases' tensors have."""
-    used = set()
-    for case in cases:
-        grads = case.grad if isinstance(case.grad, tuple) else (case.grad,)
-        values = [*case.args.values(), *grads]
-        used |= {value.layout for value in values if isinstance(value, spec.Tensor)}
-    return [name for name in LAYOUTS if name in used]
 
 
 def _demand(case: spec.Case) -> str:

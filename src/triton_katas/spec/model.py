@@ -54,6 +54,13 @@ class Case:
     sms: int | None = None
     launches_on: tuple[str, ...] = ()
 
+    @property
+    def layouts(self) -> set[str]:
+        """The layouts of its tensors, the incoming gradients included."""
+        grads = self.grad if isinstance(self.grad, tuple) else (self.grad,)
+        values = [*self.args.values(), *grads]
+        return {value.layout for value in values if isinstance(value, Tensor)}
+
 
 @dataclass(frozen=True)
 class Rules:
