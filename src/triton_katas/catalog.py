@@ -13,6 +13,7 @@ from triton_katas.errors import KatasError
 
 TRACKS = ("Indexing", "Reductions", "Matmul", "Training", "Attention", "Inference")
 DIFFICULTIES = ("easy", "medium", "hard")
+KINDS = ("lesson", "drop-in")
 ROOT_VARIABLE = "KATAS_ROOT"
 
 _FRONT_MATTER = re.compile(r"\A---\n(.*?)\n---\n(.*)\Z", re.DOTALL)
@@ -34,6 +35,9 @@ class Problem:
         facts: The table for those who copy: dtypes, layouts, determinism, gradients.
         prose: The page's Markdown, without its front matter.
         root: The folder that holds `docs/` and `snippets/`.
+        kind: A `lesson` is for learning from, and a `drop-in` for pasting into a model.
+        replaces: The name of what a drop-in stands in for, such as `torch.softmax`.
+        lessons: Slugs of the lessons whose readers should copy this drop-in instead.
     """
 
     slug: str
@@ -47,6 +51,14 @@ class Problem:
     facts: dict[str, str]
     prose: str
     root: Path
+    kind: str = "lesson"
+    replaces: str = ""
+    lessons: tuple[str, ...] = ()
+
+    @property
+    def is_drop_in(self) -> bool:
+        """Whether it is held to the drop-ins' contract."""
+        return self.kind == "drop-in"
 
     @property
     def kernel(self) -> str:
@@ -149,6 +161,9 @@ def _read(folder: Path, slug: str) -> Problem:
         facts=meta.get("facts", {}),
         prose=parts[2],
         root=folder,
+        kind=meta["kind"],
+        replaces=meta.get("replaces", ""),
+        lessons=tuple(meta.get("lessons", ())),
     )
 
 
@@ -160,10 +175,12 @@ def _front_matter(page: str, text: str) -> dict[str, Any]:
     if not isinstance(meta, dict):
         raise KatasError(f"{page}: the front matter must be `key: value` lines")
     kinds = {"title": str, "order": int, "idea": str, "needs": list, "see": list, "facts": dict}
+    kinds |= {"replaces": str, "lessons": list}
+    meta.setdefault("kind", "lesson")
     for key, kind in kinds.items():
         if (key in meta or key in ("title", "order")) and not isinstance(meta.get(key), kind):
             raise KatasError(f"{page}: `{key}` must be a {kind.__name__}, not {meta.get(key)!r}")
-    for key, allowed in (("track", TRACKS), ("difficulty", DIFFICULTIES)):
+    for key, allowed in (("track", TRACKS), ("difficulty", DIFFICULTIES), ("kind", KINDS)):
         if meta.get(key) not in allowed:
             choices = ", ".join(allowed)
             raise KatasError(f"{page}: `{key}` must be one of {choices}, not {meta.get(key)!r}")

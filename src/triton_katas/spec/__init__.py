@@ -1,7 +1,7 @@
 """The vocabulary of `snippets/<slug>/spec.py`. It needs NumPy and nothing else.
 
 A spec file defines three names: `SPEC`, a `Spec`; `MISTAKES`, a list of `Mistake`; and `BENCH`,
-a `Bench`. It imports torch only inside the functions that need it.
+a `Bench`. A drop-in's adds `CONTRACT`. It imports torch only inside the functions that need it.
 """
 
 from triton_katas.spec.bench import Bench, Peer, Workload
@@ -10,6 +10,7 @@ from triton_katas.spec.loading import Loaded, load
 from triton_katas.spec.mistakes import Mistake
 from triton_katas.spec.model import Bare, Case, Rules, Spec
 from triton_katas.spec.tolerances import Array, Expect, sum_slack, unit_roundoff
+from triton_katas.spec.usage import Contract, Samples, Usage
 
 __all__ = [
     "FLOATS",
@@ -18,13 +19,16 @@ __all__ = [
     "Bench",
     "Big",
     "Case",
+    "Contract",
     "Expect",
     "Loaded",
     "Mistake",
     "Peer",
     "Rules",
+    "Samples",
     "Spec",
     "Tensor",
+    "Usage",
     "Workload",
     "ends",
     "integers",

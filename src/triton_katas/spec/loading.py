@@ -8,15 +8,17 @@ from triton_katas.errors import KatasError
 from triton_katas.spec.bench import Bench
 from triton_katas.spec.mistakes import Mistake
 from triton_katas.spec.model import Spec
+from triton_katas.spec.usage import Contract
 
 
 @dataclass(frozen=True)
 class Loaded:
-    """The three things that a spec file defines."""
+    """What a spec file defines. Only a drop-in has a contract."""
 
     spec: Spec
     mistakes: list[Mistake]
     bench: Bench
+    contract: Contract | None = None
 
 
 def load(path: Path) -> Loaded:
@@ -28,4 +30,4 @@ def load(path: Path) -> Loaded:
     names = runpy.run_path(str(path))
     if missing := [name for name in ("SPEC", "MISTAKES", "BENCH") if name not in names]:
         raise KatasError(f"{path} does not define {' or '.join(missing)}")
-    return Loaded(names["SPEC"], list(names["MISTAKES"]), names["BENCH"])
+    return Loaded(names["SPEC"], list(names["MISTAKES"]), names["BENCH"], names.get("CONTRACT"))
