@@ -1,6 +1,7 @@
 """Set-up for all tests. This process never imports Triton: children do, each in its own mode."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -92,11 +93,49 @@ def problem(scratch_problem, monkeypatch):
     return scratch_problem
 
 
+DROP_IN_PAGE = """\
+---
+title: Toy
+track: Indexing
+order: 200
+difficulty: easy
+idea: A product by another name.
+kind: drop-in
+replaces: torch.toy
+lessons: [matmul]
+facts: {dtypes: Some, layouts: Any, determinism: Always, gradients: Both}
+---
+
+## In your model
+
+Call it.
+
+## How it works
+
+By tiles.
+
+## Limits
+
+Many.
+"""
+
+
+@pytest.fixture
+def drop_in(problem):
+    """`fast_toy`, a drop-in for `problem` that is no exercise. It is `matmul` by another name."""
+    folder = problem.root / "snippets/fast_toy"
+    folder.mkdir()
+    shutil.copy(problem.spec_path, folder)
+    (folder / "solution.py").write_text(re.sub(r"(?<!\.)\bmatmul", "fast_toy", problem.solution()))
+    (problem.root / "docs/problems/fast_toy.md").write_text(DROP_IN_PAGE)
+    return catalog.find("fast_toy")
+
+
 @pytest.fixture
 def store(problem):
-    """Give `problem` a record with these made-up timings."""
+    """Give `problem`, or another, a record with these made-up timings."""
 
-    def save(*results, gpu="Test GPU", passed=True, current=True):
+    def save(*results, gpu="Test GPU", passed=True, current=True, problem=problem):
         timings = fingerprints.of_timings(problem) if current else "earlier"
         return records.save(
             problem,

@@ -16,8 +16,16 @@ def test_a_problem_needs_only_earlier_ones_and_has_a_place_of_its_own():
     for position, problem in enumerate(problems):
         assert set(problem.needs) <= set(slugs[:position]), problem.slug
         assert set(problem.see) <= set(slugs), problem.slug
-        assert len(problem.hints()) >= 3, problem.slug
-    assert len({(problem.track, problem.order) for problem in problems}) == len(problems)
+        assert len(problem.hints()) >= 3 or not problem.is_exercise, problem.slug
+    lessons = catalog.lessons()
+    assert len({(lesson.track, lesson.order) for lesson in lessons}) == len(lessons)
+
+
+def test_a_drop_in_stands_after_the_course_and_for_lessons_of_it():
+    assert catalog.problems() == catalog.lessons() + catalog.drop_ins()
+    slugs = {lesson.slug for lesson in catalog.lessons()}
+    for problem in catalog.drop_ins():
+        assert set(problem.lessons) <= slugs, problem.slug
 
 
 def test_an_unknown_slug_suggests_the_nearest():
@@ -29,6 +37,8 @@ def test_an_unknown_slug_suggests_the_nearest():
     ("old", "new", "cause"),
     [
         ("track: Matmul", "track: Matmuls", "`track` must be one of"),
+        ("track: Matmul", "track: Matmul\nkind: dropin", "`kind` must be one of"),
+        ("track: Matmul", "track: Matmul\nkind: drop-in", "must say what it `replaces`"),
         ("order: 10", "order: first", "`order` must be"),
         ("title: Tiled", "name: Tiled", "`title` must be"),
         ("title: Tiled", "title: [Tiled", "not valid YAML"),

@@ -61,6 +61,11 @@ class Problem:
         return self.kind == "drop-in"
 
     @property
+    def is_exercise(self) -> bool:
+        """Whether it is set to be solved, with a starter and hints. Every lesson is."""
+        return not self.is_drop_in or "Statement" in self.sections()
+
+    @property
     def kernel(self) -> str:
         """The name of the problem's main kernel."""
         return f"{self.slug}_kernel"
@@ -112,7 +117,7 @@ def root() -> Path:
 
 
 def problems(folder: Path | None = None) -> list[Problem]:
-    """Return every problem in course order.
+    """Return every problem: the lessons in course order, and then the drop-ins.
 
     Raises:
         KatasError: A problem lacks one of its three files, or its front matter is wrong.
@@ -123,7 +128,27 @@ def problems(folder: Path | None = None) -> list[Problem]:
     if not slugs:
         raise KatasError(f"no problems in {folder}: it needs docs/problems/ and snippets/")
     found = [_read(folder, slug) for slug in sorted(slugs)]
-    return sorted(found, key=lambda problem: (TRACKS.index(problem.track), problem.order))
+    return sorted(found, key=lambda each: (each.is_drop_in, TRACKS.index(each.track), each.order))
+
+
+def lessons(folder: Path | None = None) -> list[Problem]:
+    """Return the course, in order."""
+    return [problem for problem in problems(folder) if not problem.is_drop_in]
+
+
+def drop_ins(folder: Path | None = None) -> list[Problem]:
+    """Return the files to paste into a model."""
+    return [problem for problem in problems(folder) if problem.is_drop_in]
+
+
+def exercises(folder: Path | None = None) -> list[Problem]:
+    """Return what can be solved: the lessons, and the drop-ins that are set as exercises too."""
+    return [problem for problem in problems(folder) if problem.is_exercise]
+
+
+def drop_ins_for(lesson: Problem) -> list[Problem]:
+    """Return the drop-ins to copy in place of this lesson's file."""
+    return [problem for problem in drop_ins(lesson.root) if lesson.slug in problem.lessons]
 
 
 def find(slug: str, folder: Path | None = None) -> Problem:
@@ -138,6 +163,23 @@ def find(slug: str, folder: Path | None = None) -> Problem:
     nearest = difflib.get_close_matches(slug.lower(), known, n=1, cutoff=0.4)
     advice = f"Did you mean {nearest[0]!r}?" if nearest else "`katas list` shows them all."
     raise KatasError(f"there is no problem {slug!r}. {advice}")
+
+
+def find_exercise(slug: str) -> Problem:
+    """Return the problem with this slug, which must be one to solve.
+
+    Raises:
+        KatasError: There is none, or it is only a drop-in. The message names its lessons.
+    """
+    problem = find(slug)
+    if problem.is_exercise:
+        return problem
+    instead = (
+        f", and `katas start {problem.lessons[0]}` begins its lesson" if problem.lessons else ""
+    )
+    raise KatasError(
+        f"{slug} is a drop-in, with no starter or hints. `katas add {slug}` writes it{instead}."
+    )
 
 
 def _read(folder: Path, slug: str) -> Problem:
@@ -184,4 +226,6 @@ def _front_matter(page: str, text: str) -> dict[str, Any]:
         if meta.get(key) not in allowed:
             choices = ", ".join(allowed)
             raise KatasError(f"{page}: `{key}` must be one of {choices}, not {meta.get(key)!r}")
+    if meta["kind"] == "drop-in" and not meta.get("replaces"):
+        raise KatasError(f"{page}: a drop-in must say what it `replaces`")
     return meta

@@ -21,9 +21,18 @@ def test_list_json_has_the_promised_fields_in_course_order(capsys):
     assert main(["list", "--json"]) == 0
     rows = json.loads(capsys.readouterr().out)
     assert {tuple(row) for row in rows} == {
-        ("slug", "title", "track", "difficulty", "gpu_verified", "gpu_status")
+        ("slug", "title", "track", "difficulty", "gpu_verified", "gpu_status", "kind")
     }
     assert [(r["slug"], r["title"]) for r in rows if r["slug"] in FOUNDING] == [*FOUNDING.items()]
+
+
+def test_the_kinds_are_listed_apart(drop_in, capsys):
+    assert main(["list", "--json"]) == main(["list"]) == 0
+    rows, _, text = capsys.readouterr().out.partition("\n]\n")
+    assert [row["kind"] for row in json.loads(rows + "]")] == ["lesson", "drop-in"]
+    course, drop_ins = text.split("\nDrop-ins")
+    assert "fast_toy" not in course
+    assert "fast_toy  torch.toy  no GPU record" in drop_ins
 
 
 def test_listing_imports_nothing_heavy():

@@ -92,7 +92,7 @@ WASTEFUL = {
         "write 65,536 bytes, and the solution writes 32,768",
     ),
 }
-GOOD = {p.slug: (p.slug, p.solution()) for p in catalog.problems()} | {
+GOOD = {p.slug: (p.slug, p.solution()) for p in catalog.exercises()} | {
     f"{path.parent.name}/{path.stem}": sample(f"{path.parent.name}/{path.stem}")
     for folder in ("right", "tricky")
     for path in sorted((SAMPLES / folder).glob("*.py"))

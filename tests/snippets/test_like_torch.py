@@ -8,12 +8,11 @@ from triton_katas import catalog, spec
 from triton_katas.submission.file import Submission
 from triton_katas.submission.syntax import parameters
 
-FIRST_ORDER_ONLY = [
-    p.slug for p in catalog.problems() if "first order only" in p.facts["gradients"]
-]
+# The contract asks both of a drop-in.
+FIRST_ORDER_ONLY = [p.slug for p in catalog.lessons() if "first order only" in p.facts["gradients"]]
 WITH_DIM = [
     problem.slug
-    for problem in catalog.problems()
+    for problem in catalog.lessons()
     if "dim" in parameters(Submission(problem.solution(), "").functions[problem.slug])
 ]
 

@@ -32,7 +32,7 @@ def test_the_solution_passes_with_no_finding(problem):
     assert verdict.output == "True\n"
 
 
-@each_problem
+@pytest.mark.parametrize("problem", catalog.exercises(), ids=lambda problem: problem.slug)
 def test_the_starter_fails_and_says_what_to_write(problem):
     source = starter(problem.solution())
     verdict, shown = judged(source, problem)
@@ -40,6 +40,11 @@ def test_the_starter_fails_and_says_what_to_write(problem):
     assert verdict.status == 1
     assert {finding.code for finding in verdict.findings} == {"not-implemented"}, shown
     assert f"`{problem.kernel}` is still to write" in shown
+
+
+@each_problem
+def test_the_solution_tells_its_problem(problem):
+    assert grader.identify(problem.solution()) == problem
 
 
 @each_problem

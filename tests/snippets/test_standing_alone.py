@@ -1,6 +1,7 @@
 """What holds for every solution as a file that people copy."""
 
 import ast
+import collections
 import os
 import runpy
 import shutil
@@ -9,6 +10,7 @@ import sys
 import pytest
 
 from triton_katas import catalog, runner
+from triton_katas.submission.file import Submission
 from triton_katas.submission.starter import starter
 
 every_problem = pytest.mark.parametrize("problem", catalog.problems(), ids=lambda p: p.slug)
@@ -74,7 +76,16 @@ def test_importing_it_does_no_work(problem, in_child):
     assert {problem.kernel, problem.slug, "run"} <= names
 
 
-@every_problem
+@pytest.mark.parametrize("name", ["launch", "opaque"])
+def test_what_the_drop_ins_share_is_the_same_text_in_each(name):
+    texts = collections.defaultdict(list)
+    for problem in catalog.drop_ins():
+        if function := Submission(problem.solution(), "").functions.get(name):
+            texts[ast.get_source_segment(problem.solution(), function)].append(problem.slug)
+    assert len(texts) == 1, list(texts.values())
+
+
+@pytest.mark.parametrize("problem", catalog.exercises(), ids=lambda p: p.slug)
 def test_its_starter_keeps_the_signatures_and_gives_nothing_away(problem):
     def signatures(source):
         functions = [node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)]
@@ -82,6 +93,7 @@ def test_its_starter_keeps_the_signatures_and_gives_nothing_away(problem):
 
     text = starter(problem.solution())
     assert signatures(text) == signatures(problem.solution())
-    calls = {ast.unparse(n.func) for n in ast.walk(ast.parse(text)) if isinstance(n, ast.Call)}
-    assert not calls & {"tl.load", "tl.store", "tl.program_id", "torch.allclose"}
+    own = ast.Module([n for n in ast.parse(text).body if getattr(n, "name", "") != "launch"], [])
+    calls = {ast.unparse(n.func) for n in ast.walk(own) if isinstance(n, ast.Call)}
+    assert not calls & {"tl.load", "tl.store", "tl.program_id", "torch.allclose", "launch"}
     assert not any(call.endswith("]") for call in calls), "a launch is left"

@@ -8,7 +8,7 @@ import pytest
 
 from triton_katas import catalog, spec
 
-PROBLEMS = {problem.slug: problem for problem in catalog.problems()}
+PROBLEMS = {problem.slug: problem for problem in catalog.exercises()}
 # What the grader checks in every problem.
 ALWAYS = {"bounds", "races", "inputs", "provenance", "configs", "compiler"}
 # The rules that allow something, or that only qualify another.

@@ -62,7 +62,7 @@ def trace(tmp_path, monkeypatch, capsys):
     return run
 
 
-@pytest.mark.parametrize("problem", catalog.problems(), ids=lambda problem: problem.slug)
+@pytest.mark.parametrize("problem", catalog.exercises(), ids=lambda problem: problem.slug)
 def test_every_problem_has_a_small_legible_picture_that_spoils_nothing(problem):
     html = picture_box.figure(problem)
     assert len(launches(html)[0]) > 1

@@ -17,7 +17,8 @@ from triton_katas.plumbing.terminal import printable
 _STOPS = (signal.SIGINT, signal.SIGTERM)
 # Command: its line in `katas --help`. Only the chosen command's module is imported.
 COMMANDS = {
-    "list": "list the problems",
+    "list": "list the lessons and the drop-ins",
+    "add": "write drop-ins, or any solutions, to <slug>.py",
     "start": "write a problem's starter to <slug>.py",
     "hint": "print a problem's hints",
     "check": "judge a solution, and name its bug",

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import itertools
 import json
 import shutil
 import sys
@@ -126,15 +127,16 @@ def _summary(verdict: Verdict, path: Path) -> str:
         ending += f", with {warnings} warning{'s' * (warnings > 1)}"
     if verdict.passed:
         ending += "".join(f"\nNot checked: {constraint}" for constraint in verdict.unchecked)
-        course = catalog.problems()
-        later = course[[problem.slug for problem in course].index(verdict.problem or "") + 1 :]
-        ending += (
-            f"\nNext: {later[0].title}. Begin with: katas start {later[0].slug}"
-            if later
-            else "\nThat was the last problem of the course."
-        )
+        ending += _what_next(verdict.problem)
     table = [_table(verdict.cost)] if verdict.cost else []
     return "".join(f"\n{part}\n" for part in [*table, *explained(verdict, path), ending])
+
+
+def _what_next(slug: str | None) -> str:
+    rest = list(itertools.dropwhile(lambda lesson: lesson.slug != slug, catalog.lessons()))
+    if len(rest) > 1:
+        return f"\nNext: {rest[1].title}. Begin with: katas start {rest[1].slug}"
+    return "\nThat was the last problem of the course." if rest else ""  # a drop-in is not in it
 
 
 def _table(cost: Cost) -> str:

@@ -26,7 +26,8 @@ _NVIDIA_STAGES = ("ptx", "sass")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
-        "With --ir, --json or --target, a SLUG stands for its solution's file. "
+        "With --ir, --json or --target, a SLUG stands for its solution's file, as does that of a "
+        "drop-in with no exercise, which stores no report. "
         "A file runs in Triton's interpreter, with your rights: this is no sandbox."
     )
     parser.set_defaults(arguments=[])  # those after an option and --
@@ -49,7 +50,8 @@ def execute(arguments: argparse.Namespace) -> int:
     first, *rest = [*arguments.slugs, *arguments.arguments] or [""]
     if _is_file(first):
         return _script(Path(first), rest, arguments)
-    if not (arguments.ir or arguments.json or arguments.target):
+    unreported = first and not rest and not catalog.find(first).is_exercise
+    if not (arguments.ir or arguments.json or arguments.target or unreported):
         return _reports([first, *rest] if first else [])
     if rest or not first:
         raise KatasError("--ir, --json and --target need one FILE or one SLUG")
@@ -64,7 +66,9 @@ def _is_file(word: str) -> bool:
 
 def _reports(slugs: list[str]) -> int:
     named = [catalog.find(slug) for slug in dict.fromkeys(slugs)]
-    problems = named or [each for each in catalog.problems() if not compiler_reports.stored(each)]
+    if slug := next((each.slug for each in named if not each.is_exercise), None):
+        raise KatasError(f"the drop-in {slug} stores no report: give it alone, to see its launches")
+    problems = named or [each for each in catalog.exercises() if not compiler_reports.stored(each)]
     for problem in problems:
         report = compiler_reports.refresh(problem)
         for kernel, rows in report.by_kernel().items():

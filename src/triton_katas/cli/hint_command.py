@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     slug, number = arguments.slug, arguments.number
-    hints = catalog.find(slug).hints()
+    hints = catalog.find_exercise(slug).hints()
     if not 1 <= number <= len(hints):
         raise KatasError(f"{slug} has hints 1 to {len(hints)}, and no hint {number}")
     print(f"Hint {number} of {len(hints)}: {hints[number - 1]}\n")

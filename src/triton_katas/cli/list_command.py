@@ -8,7 +8,8 @@ import json
 from triton_katas import catalog, records
 from triton_katas.records import Status
 
-_COLUMNS = ("slug", "title", "difficulty")
+_FIELDS = ("slug", "title", "track", "difficulty")
+_ADD = "\nDrop-ins, and what each replaces (`katas add SLUG` writes one)"
 _WORDS = {
     Status.PASSED: "verified on a GPU",
     Status.FAILED: "FAILED on a GPU",
@@ -29,16 +30,25 @@ def execute(arguments: argparse.Namespace) -> int:
     gc.enable()
     if arguments.json:
         rows = [
-            {name: getattr(problem, name) for name in ("slug", "title", "track", "difficulty")}
+            {name: getattr(problem, name) for name in _FIELDS}
             | {"gpu_verified": status is Status.PASSED, "gpu_status": status}
+            | {"kind": problem.kind}
             for problem, status in zip(problems, statuses.values(), strict=True)
         ]
         print(json.dumps(rows, indent=2))
         return 0
-    widths = {name: max(len(getattr(each, name)) for each in problems) for name in _COLUMNS}
-    for track, members in itertools.groupby(problems, key=lambda problem: problem.track):
-        print(track)
+    for _, of_a_kind in itertools.groupby(problems, key=lambda problem: problem.kind):
+        _print(list(of_a_kind), statuses)
+    return 0
+
+
+def _print(problems: list[catalog.Problem], statuses: dict[str, Status]) -> None:
+    """Print lessons by track, or drop-ins with what they replace."""
+    drop_ins = problems[0].is_drop_in
+    columns = ("slug", "replaces") if drop_ins else ("slug", "title", "difficulty")
+    widths = {name: max(len(getattr(each, name)) for each in problems) for name in columns}
+    for heading, members in itertools.groupby(problems, lambda p: _ADD if drop_ins else p.track):
+        print(heading)
         for problem in members:
             cells = [getattr(problem, name).ljust(width) for name, width in widths.items()]
             print("", *cells, _WORDS[statuses[problem.slug]], sep="  ")
-    return 0

@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     """Write the starter into the current folder, unless a file of its name is there."""
-    problem = catalog.find(arguments.slug)
+    problem = catalog.find_exercise(arguments.slug)
     path = Path(f"{problem.slug}.py")
     disk.write(path, starter(problem.solution()), replace=False)
     print(f"Wrote {path} ({problem.title}). Fill in each TODO, then: katas check {path}")

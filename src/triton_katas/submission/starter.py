@@ -1,7 +1,8 @@
 """Derives a starter from a solution, so that the two cannot drift and the solution needs no marks.
 
 Three things are blanked: the body of every `@triton.jit` function, every launch with its `grid`,
-and the body of `run()`. Signatures, docstrings, input checks and allocations stay.
+and the body of `run()`. Signatures, docstrings, input checks and allocations stay, and so does a
+drop-in's function `launch`, whose calls are its launches.
 """
 
 import ast
@@ -36,7 +37,7 @@ def _blanks(module: ast.Module) -> Iterator[_Blank]:
             yield _body(node, [f"# {MARK}: write the body.", "pass"])
         elif isinstance(node, ast.FunctionDef) and node.name == "run":
             yield _body(node, [f'raise NotImplementedError("{MARK}: write run()")'])
-        else:
+        elif not (isinstance(node, ast.FunctionDef) and node.name == "launch"):
             yield from _launches(node)
 
 
@@ -53,7 +54,10 @@ def _launches(node: ast.AST) -> Iterator[_Blank]:
     match node:
         case ast.Assign(targets=[ast.Name(id="grid")]) | ast.FunctionDef(name="grid"):
             yield node, node, []
-        case ast.Expr(value=ast.Call(func=ast.Subscript(value=kernel))):
+        case ast.Expr(
+            value=ast.Call(func=ast.Subscript(value=kernel))
+            | ast.Call(func=ast.Name(id="launch"), args=[kernel, *_])
+        ):
             todo = f"{MARK}: choose a grid and launch {ast.unparse(kernel)}"
             yield node, node, [f'raise NotImplementedError("{todo}")']
         case _:

@@ -48,7 +48,7 @@ def test_the_index_lists_the_problems_and_filters_by_difficulty(visit):
     page = visit("problems/", java_script_enabled=False)
     for level in ("all", *catalog.DIFFICULTIES):
         page.get_by_label(level.capitalize(), exact=True).check()
-        chosen = [problem for problem in catalog.problems() if level in ("all", problem.difficulty)]
+        chosen = [problem for problem in catalog.lessons() if level in ("all", problem.difficulty)]
         shown = page.locator(".k-index a:visible").all_inner_texts()
         assert shown == [problem.title for problem in chosen]
         assert page.locator("article h2:visible").count() == len({item.track for item in chosen})

@@ -8,7 +8,7 @@ import pytest
 from triton_katas import catalog, grader, spec
 from triton_katas.submission.starter import starter
 
-PROBLEMS = {problem.slug: problem for problem in catalog.problems()}
+PROBLEMS = {problem.slug: problem for problem in catalog.exercises()}
 STYLES = runpy.run_path(str(Path(__file__).parents[2] / "grader" / "styles.py"))
 SAMPLES = sorted(STYLES["SAMPLES"].glob("*/*.py"))
 # What `katas check` learns by compiling. The interpreter finds only some of it.

@@ -80,9 +80,9 @@ def fingerprint() -> str:
 
 
 def right_files() -> dict[str, str]:
-    """Return the text of each solution and each right sample, by name."""
+    """Return the text of each exercise's solution and each right sample, by name."""
     samples = sorted((catalog.root() / "tests/grader/samples/right").glob("*.py"))
-    found = {problem.slug: problem.solution() for problem in catalog.problems()}
+    found = {problem.slug: problem.solution() for problem in catalog.exercises()}
     return found | {sample.stem: sample.read_text("utf-8") for sample in samples}
 
 
