@@ -15,6 +15,7 @@ from triton_katas.grader.session import Session
 from triton_katas.grader.values import overlaps
 from triton_katas.interpreter import Launch, Region
 from triton_katas.spec import Array
+from triton_katas.spec.model import RulesWithProducts
 from triton_katas.spec.tensors import to_numpy
 
 _TELLING = 8  # fewer values than this can agree by chance
@@ -63,8 +64,10 @@ class Provenance:
                     session.submission.last_line_of(session.task.slug),
                 )
         given = [values for _, _, values in self.given]
+        rules = session.task.spec.rules
+        operands = rules.operands if isinstance(rules, RulesWithProducts) else ()
         for name, values in inputs.items():
-            if values.size >= _TELLING and not _among(values, given):
+            if name not in operands and values.size >= _TELLING and not _among(values, given):
                 message = f"no kernel is given the values of `{name}`: torch works on them first."
                 raise Rejected(Code.TORCH_DOES_THE_WORK, message, line)
 

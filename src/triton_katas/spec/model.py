@@ -137,6 +137,17 @@ class Rules:
 
 
 @dataclass(frozen=True)
+class RulesWithProducts(Rules):
+    """The rules of a problem that leaves its matrix products to torch.
+
+    Attributes:
+        operands: The inputs of those products, which no kernel need be given.
+    """
+
+    operands: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Bare:
     """How to judge a file that has only the kernel, with any signature, and `run()`.
 
