@@ -1,0 +1,455 @@
+# SPDX-License-Identifier: MIT. Copyright (c) 2026 The Triton Katas authors.
+"""`fast_rms_norm` replaces `torch.nn.functional.rms_norm`, and can add a residual on the way.
+
+It takes any shape and any mix of float32, float16 and bfloat16, and repeats bit for bit. It
+refuses other dtypes, a residual that would have to be broadcast, and a second derivative.
+
+The kernels see contiguous (M, N) matrices. A pointer to an optional tensor, or to a gradient that
+is not wanted, is None. Only the input is saved for the backward pass, which finds the scale again.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import torch
+import triton
+import triton.language as tl
+from torch import Tensor
+
+DTYPES = (torch.float32, torch.float16, torch.bfloat16)
+INTERPRETED = triton.knobs.runtime.interpret
+KEPT: dict[tuple[Any, ...], Any] = {}  # compiled kernels, by all that Triton specialises them for
+AUTOCAST_WIDENS = torch.__version__ >= "2.12"  # since then, a GPU's autocast returns float32
+
+# The longest rows that stay in registers. Longer ones would spill, and are read twice instead.
+HELD_FORWARD, HELD_BACKWARD = 32768, 16384
+STEP = 4096  # elements of a longer row that a program loads at a time
+SPANS = 256  # the most programs that share a row: each must add up the sums of all
+
+
+@triton.jit
+def load_pieces(ptr, starts, live, N: tl.constexpr, BLOCK: tl.constexpr):
+    """Load the live rows that begin at `starts`, as a tuple of float32 (ROWS, BLOCK) pieces.
+
+    A block's length is a power of two. Five pieces hold a row of 5120 with no spare lanes.
+    """
+    pieces = ()
+    for start in tl.static_range(0, N, BLOCK):
+        cols = start + tl.arange(0, BLOCK)[None, :]
+        pieces += (tl.load(ptr + starts + cols, live & (cols < N), 0.0).to(tl.float32),)
+    return pieces
+
+
+@triton.jit
+def store_piece(ptr, starts, live, i, piece, N: tl.constexpr, BLOCK: tl.constexpr):
+    cols = i * BLOCK + tl.arange(0, BLOCK)[None, :]
+    tl.store(ptr + starts + cols, piece, live & (cols < N))
+
+
+@triton.jit
+def rounded(h, h_ptr):
+    """Round a sum as it is stored: that is what torch normalises, and what backward reads."""
+    return h.to(h_ptr.dtype.element_ty).to(tl.float32)
+
+
+@triton.jit(do_not_specialize=["M"])
+def fast_rms_norm_kernel(
+    x_ptr, res_ptr, w_ptr, y_ptr, h_ptr, M, eps,
+    N: tl.constexpr, ROWS: tl.constexpr, BLOCK: tl.constexpr,
+):  # fmt: skip
+    """Normalise ROWS rows of h = x + res into y. With no res, h is x and is not stored."""
+    PIECES: tl.constexpr = (N + BLOCK - 1) // BLOCK
+    rows = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)[:, None]
+    starts, live = rows * N, rows < M
+    x = load_pieces(x_ptr, starts, live, N, BLOCK)
+    if res_ptr is not None:
+        res = load_pieces(res_ptr, starts, live, N, BLOCK)
+    if w_ptr is not None:  # before the sum, so that all loads wait together
+        w = load_pieces(w_ptr, tl.zeros_like(starts), live, N, BLOCK)
+    h, squares = (), tl.zeros((ROWS, BLOCK), tl.float32)
+    for i in tl.static_range(PIECES):
+        h += (x[i] if res_ptr is None else rounded(x[i] + res[i], h_ptr),)
+        squares += h[i] * h[i]
+        if res_ptr is not None:
+            store_piece(h_ptr, starts, live, i, h[i], N, BLOCK)
+    rstd = tl.rsqrt(tl.sum(squares, 1, keep_dims=True) / N + eps)
+    for i in tl.static_range(PIECES):
+        y = h[i] * rstd if w_ptr is None else h[i] * rstd * w[i]
+        store_piece(y_ptr, starts, live, i, y, N, BLOCK)
+
+
+@triton.jit(do_not_specialize=["M"])
+def backward_kernel(
+    h_ptr, dy_ptr, dh_ptr, w_ptr, dx_ptr, dw_ptr, M, eps,
+    N: tl.constexpr, ROWS: tl.constexpr, BLOCK: tl.constexpr, STAGES: tl.constexpr,
+):  # fmt: skip
+    """Take every num_programs-th group of ROWS rows: store its dx, and sum its share of dw.
+
+    dy and dh are the gradients of the two outputs. dw has a row for each program.
+    """
+    PIECES: tl.constexpr = (N + BLOCK - 1) // BLOCK
+    pid, zeros = tl.program_id(0).to(tl.int64), tl.zeros((ROWS, BLOCK), tl.float32)
+    if w_ptr is not None:  # once for each row: a broadcast would cost a change of layout
+        w = load_pieces(w_ptr, tl.zeros((ROWS, 1), tl.int32), True, N, BLOCK)
+    dw = (zeros,) * PIECES
+    for first in tl.range(pid * ROWS, M, tl.num_programs(0) * ROWS, num_stages=STAGES):
+        rows = first + tl.arange(0, ROWS)[:, None]
+        starts, live = rows * N, rows < M
+        h = load_pieces(h_ptr, starts, live, N, BLOCK)
+        dy = load_pieces(dy_ptr, starts, live, N, BLOCK)
+        if dh_ptr is not None:
+            dh = load_pieces(dh_ptr, starts, live, N, BLOCK)
+        squares = zeros
+        for i in tl.static_range(PIECES):
+            squares += h[i] * h[i]
+        rstd = tl.rsqrt(tl.sum(squares, 1, keep_dims=True) / N + eps)
+        rstd = tl.where(live, rstd, 0.0)  # with eps = 0, a spare row would put NaN in dw
+        hat, g, summed, products = (), (), (), zeros
+        for i in tl.static_range(PIECES):
+            hat += (h[i] * rstd,)
+            g += (dy[i] if w_ptr is None else dy[i] * w[i],)
+            summed += (dw[i] + dy[i] * hat[i],)
+            products += g[i] * hat[i]
+        dw = summed
+        if dx_ptr is not None:
+            along = tl.sum(products, 1, keep_dims=True) / N
+            for i in tl.static_range(PIECES):
+                dx = rstd * (g[i] - hat[i] * along)
+                if dh_ptr is not None:
+                    dx += dh[i]
+                store_piece(dx_ptr, starts, live, i, dx, N, BLOCK)
+    if dw_ptr is not None:
+        for i in tl.static_range(PIECES):
+            store_piece(dw_ptr, pid * N, True, i, tl.sum(dw[i], 0, keep_dims=True), N, BLOCK)
+
+
+@triton.jit
+def load_sum(x_ptr, res_ptr, h_ptr, offs, mask, EVICT: tl.constexpr):
+    h = tl.load(x_ptr + offs, mask, 0.0, eviction_policy=EVICT).to(tl.float32)
+    if res_ptr is not None:
+        res = tl.load(res_ptr + offs, mask, 0.0, eviction_policy=EVICT).to(tl.float32)
+        h = rounded(h + res, h_ptr)
+    return h
+
+
+@triton.jit
+def sum_span(x_ptr, res_ptr, h_ptr, dy_ptr, w_ptr, N, span, BLOCK: tl.constexpr):
+    """Return the sums of h * h and dy * w * h over span program_id(1) of row program_id(0)."""
+    row, first = tl.program_id(0).to(tl.int64), tl.program_id(1).to(tl.int64) * span
+    squares, products = tl.zeros((BLOCK,), tl.float32), tl.zeros((BLOCK,), tl.float32)
+    for start in range(first, tl.minimum(first + span, N), BLOCK):
+        cols = start + tl.arange(0, BLOCK)
+        h = load_sum(x_ptr, res_ptr, h_ptr, row * N + cols, cols < N, "")
+        squares += h * h
+        if dy_ptr is not None:
+            g = tl.load(dy_ptr + row * N + cols, cols < N, 0.0).to(tl.float32)
+            if w_ptr is not None:
+                g *= tl.load(w_ptr + cols, cols < N, 0.0).to(tl.float32)
+            products += g * h
+    return tl.sum(squares), tl.sum(products)
+
+
+@triton.jit
+def span_kernel(x_ptr, res_ptr, h_ptr, dy_ptr, w_ptr, sums_ptr, N, span, BLOCK: tl.constexpr):
+    """The first reading of long rows: store each span's two sums in the (M, spans, 2) sums."""
+    squares, products = sum_span(x_ptr, res_ptr, h_ptr, dy_ptr, w_ptr, N, span, BLOCK)
+    sums_ptr += 2 * (tl.program_id(0).to(tl.int64) * tl.num_programs(1) + tl.program_id(1))
+    tl.store(sums_ptr, squares)
+    tl.store(sums_ptr + 1, products)
+
+
+@triton.jit
+def merge_spans(sums_ptr, row, spans, SPANS: tl.constexpr):
+    """Return a row's two sums, from those of its spans."""
+    each = tl.arange(0, SPANS)
+    ptrs, mask = sums_ptr + 2 * (row * spans + each), each < spans
+    return tl.sum(tl.load(ptrs, mask, 0.0)), tl.sum(tl.load(ptrs + 1, mask, 0.0))
+
+
+@triton.jit
+def long_kernel(
+    x_ptr, res_ptr, w_ptr, y_ptr, h_ptr, sums_ptr, N, span, eps,
+    BLOCK: tl.constexpr, SPANS: tl.constexpr,
+):  # fmt: skip
+    """Normalise one span of a long row. With no sums, that is the whole row, and is summed here."""
+    row, first = tl.program_id(0).to(tl.int64), tl.program_id(1).to(tl.int64) * span
+    if sums_ptr is None:
+        squares, _ = sum_span(x_ptr, res_ptr, h_ptr, None, None, N, span, BLOCK)
+    else:
+        squares, _ = merge_spans(sums_ptr, row, tl.num_programs(1), SPANS)
+    rstd = tl.rsqrt(squares / N + eps)
+    steps = tl.cdiv(tl.minimum(span, N - first), BLOCK)
+    for step in range(steps):  # from the end, which is the likeliest to be still in the cache
+        cols = first + (steps - 1 - step) * BLOCK + tl.arange(0, BLOCK)
+        offs, mask = row * N + cols, cols < N
+        h = load_sum(x_ptr, res_ptr, h_ptr, offs, mask, "evict_first")
+        y = h * rstd
+        if w_ptr is not None:
+            y *= tl.load(w_ptr + cols, mask, 0.0).to(tl.float32)
+        tl.store(y_ptr + offs, y, mask)
+        if res_ptr is not None:
+            tl.store(h_ptr + offs, h, mask)
+
+
+@triton.jit(do_not_specialize=["M", "spans"])
+def long_backward_kernel(
+    h_ptr, dy_ptr, dh_ptr, w_ptr, dx_ptr, dw_ptr, sums_ptr, M, N, spans, eps,
+    BLOCK: tl.constexpr, SPANS: tl.constexpr,
+):  # fmt: skip
+    """Do as `backward_kernel` does, for BLOCK columns of every num_programs(1)-th long row."""
+    cols = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
+    pid, mask, dw = tl.program_id(1).to(tl.int64), cols < N, tl.zeros((BLOCK,), tl.float32)
+    w = 1.0 if w_ptr is None else tl.load(w_ptr + cols, mask, 0.0).to(tl.float32)
+    for row in range(pid, M, tl.num_programs(1)):
+        offs = row * N + cols
+        h = tl.load(h_ptr + offs, mask, 0.0).to(tl.float32)
+        dy = tl.load(dy_ptr + offs, mask, 0.0).to(tl.float32)
+        dh = 0.0 if dh_ptr is None else tl.load(dh_ptr + offs, mask, 0.0).to(tl.float32)
+        squares, products = merge_spans(sums_ptr, row, spans, SPANS)
+        rstd = tl.rsqrt(squares / N + eps)
+        hat = h * rstd
+        dw += dy * hat
+        if dx_ptr is not None:
+            tl.store(dx_ptr + offs, rstd * (dy * w - hat * (rstd * products / N)) + dh, mask)
+    if dw_ptr is not None:
+        tl.store(dw_ptr + pid * N + cols, dw, mask)
+
+
+@triton.jit(do_not_specialize=["P"])
+def shares_kernel(shares_ptr, dw_ptr, P, N, ROWS: tl.constexpr, BLOCK: tl.constexpr):
+    """Add up BLOCK columns of the (P, N) shares of dw, in the same order on every run."""
+    cols = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
+    total = tl.zeros((ROWS, BLOCK), tl.float32)
+    for first in range(0, P, ROWS):
+        rows = first + tl.arange(0, ROWS)[:, None].to(tl.int64)
+        total += tl.load(shares_ptr + rows * N + cols, (rows < P) & (cols < N), 0.0)
+    tl.store(dw_ptr + cols, tl.sum(total, 0), cols < N)
+
+
+def launch(
+    kernel: Any,
+    grid: tuple[int, int, int],
+    tensors: tuple[Any, ...],
+    scalars: tuple[Any, ...],
+    warps: int = 4,
+    stages: int = 3,
+) -> None:
+    """Launch `kernel(*tensors, *scalars)`. A repeated call skips most of Triton's host work."""
+    device = tensors[0].get_device()
+    if device >= 0 and device != torch.cuda.current_device():
+        with torch.cuda.device(device):  # Triton launches on the current GPU, not the tensor's
+            return launch(kernel, grid, tensors, scalars, warps, stages)
+    pointers = [t if t is None else (t.dtype, t.data_ptr() % 16) for t in tensors]
+    key = (kernel.fn, device, warps, stages, scalars, *pointers)
+    if compiled := KEPT.get(key):
+        compiled[grid](*tensors, *scalars)
+        return
+    compiled = kernel[grid](*tensors, *scalars, num_warps=warps, num_stages=stages)
+    if isinstance(compiled, triton.compiler.CompiledKernel):  # the interpreter makes none
+        if len(KEPT) >= 4096:
+            KEPT.clear()
+        KEPT[key] = compiled
+
+
+def opaque(fake: Callable[..., Any], mutates: tuple[str, ...] = ()) -> Callable[..., Any]:
+    """Make `torch.compile` call a function as one operator, with outputs shaped like `fake`'s."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        name = f"triton_katas::{function.__name__}"
+        operator = torch.library.custom_op(name, function, mutates_args=mutates)
+        operator.register_fake(fake)
+        return lambda *args: (operator if torch.compiler.is_compiling() else function)(*args)
+
+    return decorate
+
+
+class Plan(NamedTuple):
+    """How one pass covers the matrix. Backward, each of `programs` leaves a share of dw."""
+
+    programs: int  # along the rows
+    warps: int
+    tile: tuple[int, ...] = ()  # if rows stay in registers: the kernel's constants
+    span: int = 0  # if not: how much of a row one program sums,
+    spans: int = 0  # and how many do
+
+
+@functools.lru_cache(maxsize=4096)
+def plan(M: int, N: int, device: int, loaded: int = 0) -> Plan:
+    """Plan the forward pass, or a backward pass that loads `loaded` bytes for each element."""
+    gpu = torch.cuda.get_device_properties(device) if device >= 0 else None
+    sms = gpu.multi_processor_count if gpu else 2
+    held = HELD_BACKWARD if loaded else HELD_FORWARD
+    if held < N:
+        # Split rows only to fill the GPU: it costs the forward pass a second launch.
+        spans = min(triton.cdiv(2 * sms, M), SPANS) if sms > M else 1
+        span = STEP * triton.cdiv(N, STEP * spans)
+        programs = min(M, max(4 * sms // triton.cdiv(N, STEP), 1)) if loaded else M
+        return Plan(programs, 16, span=span, spans=triton.cdiv(N, span))
+    # A thread loads 8 elements of each piece. More pieces waste fewer lanes, but take registers.
+    whole = triton.next_power_of_2(N)
+    block = min(max(whole // (2 if 3 * whole < 4 * N else 4), min(whole, 64)), 4096)
+    warps = max(block // 256, 8 if loaded else 4)
+    rows = warps * 256 // max(block, 8)
+    if not loaded:
+        return Plan(triton.cdiv(M, rows), warps, (N, rows, block))
+    # 16 warps fill an SM's registers. They load rows ahead, into most of its shared memory.
+    resident, shared = 16 // warps, getattr(gpu, "shared_memory_per_block_optin", 2**16)
+    step = rows * block * triton.cdiv(N, block) * loaded
+    stages = 1 + min(2, shared * 3 // 4 // (resident * step))
+    return Plan(min(triton.cdiv(M, rows), sms * resident), warps, (N, rows, block, stages))
+
+
+def dense(tensor: Tensor | None) -> Any:
+    return tensor if tensor is None else tensor.contiguous()
+
+
+def spread(grads: list[Tensor], wanted: list[bool]) -> list[Any]:
+    """Put None in the place of each gradient that was not wanted: an operator cannot return it."""
+    return [grads[wanted[:i].count(True)] if want else None for i, want in enumerate(wanted)]
+
+
+def forward_outputs(x: Tensor, res: Any, w: Any, N: int, eps: float, widen: bool) -> list[Tensor]:
+    """Return an empty y and, with a residual, an empty h."""
+    dtype = x.dtype if res is None else torch.promote_types(x.dtype, res.dtype)
+    like = x.contiguous()
+    y = torch.empty_like(like, dtype=torch.float32 if widen else dtype)
+    return [y] if res is None else [y, torch.empty_like(like, dtype=dtype)]
+
+
+@opaque(forward_outputs)
+def rms_norm_forward(
+    x: Tensor, res: Tensor | None, w: Tensor | None, N: int, eps: float, widen: bool
+) -> list[Tensor]:
+    x, res, w = x.contiguous(), dense(res), dense(w)
+    outputs = forward_outputs(x, res, w, N, eps, widen)
+    if not (size := x.numel()):
+        return outputs
+    M, y, h = size // N, outputs[0], None if res is None else outputs[1]
+    programs, warps, tile, span, spans = plan(M, N, x.get_device())
+    tensors = (x, res, w, y, h)
+    if tile:
+        launch(fast_rms_norm_kernel, (programs, 1, 1), tensors, (M, eps, *tile), warps)
+        return outputs
+    grid, sums = (M, spans, 1), None
+    if spans > 1:
+        sums = x.new_empty((M, spans, 2), dtype=torch.float32)
+        launch(span_kernel, grid, (x, res, h, None, None, sums), (N, span, STEP), warps)
+    launch(long_kernel, grid, (*tensors, sums), (N, span, eps, STEP, SPANS), warps)
+    return outputs
+
+
+def backward_outputs(h: Tensor, dy: Any, dh: Any, w: Any, N: int, eps: float, wanted: Any) -> Any:
+    """Return an empty dx and dw, or only the one that is wanted."""
+    return [like.new_empty(like.shape) for like, want in zip((h, w), wanted, strict=True) if want]
+
+
+@opaque(backward_outputs)
+def rms_norm_backward(
+    h: Tensor, dy: Tensor, dh: Tensor | None, w: Tensor | None,
+    N: int, eps: float, wanted: list[bool],
+) -> list[Tensor]:  # fmt: skip
+    outputs = backward_outputs(h, dy, dh, w, N, eps, wanted)
+    if not h.numel():
+        return [output.zero_() for output in outputs]
+    h, dy, dh, w = h.contiguous(), dy.contiguous(), dense(dh), dense(w)
+    M, (dx, dw) = h.numel() // N, spread(outputs, wanted)
+    loaded = sum(t.element_size() for t in (h, dy, dh) if t is not None)
+    P, warps, tile, span, spans = plan(M, N, h.get_device(), loaded)
+    shares = dw if dw is None or P == 1 else h.new_empty((P, N), dtype=torch.float32)
+    tensors = (h, dy, dh, w, dx, shares)
+    if tile:
+        launch(backward_kernel, (P, 1, 1), tensors, (M, eps, *tile), warps)
+    else:
+        sums = h.new_empty((M, spans, 2), dtype=torch.float32)
+        launch(span_kernel, (M, spans, 1), (h, None, None, dy, w, sums), (N, span, STEP), warps)
+        scalars = (M, N, spans, eps, STEP, SPANS if spans > 1 else 1)
+        launch(long_backward_kernel, (-(-N // STEP), P, 1), (*tensors, sums), scalars, warps)
+    if shares is not dw:
+        rows, block = (512, 16) if P > 16 else (16, 512)
+        launch(shares_kernel, (-(-N // block), 1, 1), (shares, dw), (P, N, rows, block), 8)
+    return outputs
+
+
+class RMSNorm(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, res: Any, w: Any, N: int, eps: float, widen: bool) -> Any:
+        outputs = rms_norm_forward(x, res, w, N, eps, widen)
+        ctx.save_for_backward(x if res is None else outputs[1], w)
+        ctx.N, ctx.eps = N, eps
+        if not torch.compiler.is_compiling():
+            ctx.set_materialize_grads(False)  # an unused output's gradient is None, and not zeros
+        return outputs[0] if res is None else tuple(outputs)
+
+    @staticmethod
+    def backward(ctx: Any, dy: Any, dh: Any = None) -> Any:
+        if torch.is_grad_enabled():  # only under create_graph=True
+            raise RuntimeError("fast_rms_norm has no second derivative")
+        (h, w), (for_x, for_res, for_w) = ctx.saved_tensors, ctx.needs_input_grad[:3]
+        dx, dw, wanted = dh, None, [for_x or for_res, for_w]
+        if dy is not None:
+            dx, dw = spread(rms_norm_backward(h, dy, dh, w, ctx.N, ctx.eps, wanted), wanted)
+        # x and res enter only through their sum. Autograd casts or copies dx where it must.
+        return dx if for_x else None, dx if for_res else None, dw, None, None, None
+
+
+def check(name: str, tensor: Tensor, shape: tuple[int, ...], device: torch.device) -> None:
+    if tensor.shape != shape:
+        raise ValueError(f"{name}'s shape must be {tuple(shape)}, got {tuple(tensor.shape)}")
+    if tensor.dtype not in DTYPES:
+        raise ValueError(f"{name}'s dtype must be one of {DTYPES}, got {tensor.dtype}")
+    if tensor.device != device:
+        raise ValueError(f"{name}'s device must be {device}, got {tensor.device}")
+
+
+def fast_rms_norm(
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    eps: float | None = None,
+    residual: Tensor | None = None,
+) -> Tensor | tuple[Tensor, Tensor]:
+    """Return what `torch.nn.functional.rms_norm` does.
+
+    With `residual`, normalise `input + residual`, and return the result and that sum.
+    """
+    shape, on_gpu, tracked = tuple(normalized_shape), input.is_cuda, input.requires_grad
+    if not shape or input.shape[-len(shape) :] != shape:
+        raise ValueError(f"input's shape {input.shape} must end in normalized_shape {shape}")
+    if input.dtype not in DTYPES:
+        raise ValueError(f"input's dtype must be one of {DTYPES}, got {input.dtype}")
+    if not (on_gpu or INTERPRETED):
+        raise ValueError(f"the device is {input.device}: use a GPU, or set TRITON_INTERPRET=1")
+    if weight is not None:
+        check("weight", weight, shape, input.device)
+        tracked = tracked or weight.requires_grad
+    if residual is not None:
+        check("residual", residual, input.shape, input.device)
+        tracked = tracked or residual.requires_grad
+    widen = AUTOCAST_WIDENS and on_gpu and torch.is_autocast_enabled("cuda")
+    N, eps = math.prod(shape), 2.0**-23 if eps is None else float(eps)
+    if tracked and torch.is_grad_enabled():
+        return RMSNorm.apply(input, residual, weight, N, eps, widen)
+    outputs = rms_norm_forward(input, residual, weight, N, eps, widen)
+    return outputs[0] if residual is None else (outputs[0], outputs[1])
+
+
+def run(M: int = 8, N: int = 300) -> bool:
+    """Return whether both outputs and all gradients match torch's, on the GPU if there is one."""
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    inputs = [torch.randn(s, device=device, requires_grad=True) for s in ((M, N), (M, N), (N,))]
+    x, residual, weight = inputs
+    grads = (torch.randn(M, N, device=device), torch.randn(M, N, device=device))
+    h = x + residual
+    expected = (torch.nn.functional.rms_norm(h, (N,), weight, 1e-3), h)
+    results = []
+    for out in (fast_rms_norm(x, (N,), weight, 1e-3, residual), expected):
+        results.append([*out, *torch.autograd.grad(out, inputs, grads)])
+    # float32 sums in another order. The weight's gradient adds up M rows.
+    atol = 2e-5 + 1e-6 * M
+    return all(torch.allclose(a, b, rtol=1e-5, atol=atol) for a, b in zip(*results, strict=True))
+
+
+if __name__ == "__main__":
+    print(run())

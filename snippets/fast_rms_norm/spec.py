@@ -1,0 +1,42 @@
+"""How `fast_rms_norm` is judged and timed."""
+
+from typing import Any
+
+from triton_katas.families.fast_norms import Norm
+from triton_katas.spec import Mistake
+
+
+def liger(input: Any, normalized_shape: Any, weight: Any, eps: float, residual: Any) -> Any:
+    from liger_kernel.ops.fused_add_rms_norm import LigerFusedAddRMSNormFunction
+    from liger_kernel.ops.rms_norm import LigerRMSNormFunction
+
+    if residual is not None:
+        return LigerFusedAddRMSNormFunction.apply(input, residual, weight, eps)
+    # Not in place: by default it overwrites the incoming gradient, which the next call needs.
+    return LigerRMSNormFunction.apply(input, weight, eps, 0.0, "llama", False)
+
+
+NORM = Norm(centred=False)
+SPEC, CONTRACT, BENCH = NORM.spec(), NORM.contract(), NORM.bench(liger)
+
+MISTAKES = [
+    Mistake(
+        "Letting spare rows into the weight's gradient",
+        {"tl.where(live, rstd, 0.0)": "rstd"},
+        "wrong-gradient",
+        "A spare row is loaded as zeros, which looks harmless. With `eps=0` its scale is infinite, "
+        "and zero times that is NaN.",
+    ),
+    Mistake(
+        "Summing only the last piece",
+        {"products += g[i] * hat[i]": "products = g[i] * hat[i]"},
+        "wrong-gradient",
+        "A short row is a single piece, so small tests pass.",
+    ),
+    Mistake(
+        "Scaling a span by its own length",
+        {"squares / N + eps)\n    steps": "squares / span + eps)\n    steps"},
+        "wrong-values",
+        "The sum is the whole row's, so the mean must divide by the whole row's length.",
+    ),
+]
