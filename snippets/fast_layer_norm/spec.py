@@ -37,6 +37,6 @@ MISTAKES = [
         "Keeping only the last rows' share",
         {"(db[i] + dy[i],)": "(dy[i],)"},
         "wrong-gradient",
-        "A small test gives each program one group of rows, and passes. A real batch gives it many.",
+        "A small test gives each program one group of rows, and passes. A batch gives it many.",
     ),
 ]

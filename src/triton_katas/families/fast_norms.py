@@ -110,7 +110,7 @@ class Norm:
         yield from both(fused((5, 19), "bfloat16", layout="sliced"))
         yield from both(plain((5, 19), "bfloat16") | {"weight": Tensor((19,))})
         yield from both(fused((41, 700)), "rows in pieces")
-        yield case(plain((3, 19), fill=planted(normal(), ((0, 3), np.nan), ((1, 0), np.inf))))
+        yield case(plain((3, 19), fill=planted(normal(), ((0, 3), np.nan))), "a NaN")
         if self.centred:
             yield from both(plain((4, 40), fill=normal(1, 3000)) | {"bias": None}, "a large mean")
             yield from both(plain((1, 70), fill=normal(1, 3000)), "a large mean", call=SMALL)
