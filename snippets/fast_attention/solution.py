@@ -1,0 +1,669 @@
+# SPDX-License-Identifier: MIT. Copyright (c) 2026 The Triton Katas authors.
+"""`fast_attention` replaces `torch.nn.functional.scaled_dot_product_attention`, in both passes.
+
+It refuses dropout, float64, heads wider than 256 and a second derivative.
+
+In the kernels, q is (B, H, L, D), k is (B, H / group, S, D), v is (B, H / group, S, E) and the
+mask is (B, H, L, S). A tensor comes as a pointer with its strides, or as a descriptor with None.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+import triton
+import triton.language as tl
+from torch import Tensor
+from triton.tools.tensor_descriptor import TensorDescriptor
+
+DTYPES = (torch.float32, torch.float16, torch.bfloat16)
+INTERPRETED = triton.knobs.runtime.interpret
+KEPT: dict[tuple[Any, ...], Any] = {}  # compiled kernels, by all that Triton specialises them for
+SIZES = ["H", "L", "S", "group"]  # not specialised on, so that one binary serves every length
+LOG2_E = tl.constexpr(math.log2(math.e))
+LOWEST = tl.constexpr(torch.finfo(torch.float32).min)
+
+
+@triton.constexpr_function
+def piece(width):
+    """Return a tile's columns. They are a power of two, so a head of 96 is three tiles of 32."""
+    whole = max(16, 1 << (width - 1).bit_length())
+    return whole // 4 if whole >= 128 and width <= whole // 4 * 3 else whole
+
+
+@triton.jit
+def zeros(ROWS: tl.constexpr, WIDTH: tl.constexpr):
+    tiles = ()
+    for _ in tl.static_range(0, WIDTH, piece(WIDTH)):
+        tiles += (tl.zeros((ROWS, piece(WIDTH)), tl.float32),)
+    return tiles
+
+
+@triton.jit
+def locate(x, strides, b, h, row, col, length, ROWS: tl.constexpr, WIDTH: tl.constexpr):
+    """Return the pointers of the tile that starts at x[b, h, row, col], and which are inside x."""
+    rows, cols = tl.arange(0, ROWS)[:, None], col + tl.arange(0, piece(WIDTH))[None, :]
+    x += tl.cast(b, tl.int64) * strides[0] + tl.cast(h, tl.int64) * strides[1]
+    x += tl.cast(row, tl.int64) * strides[2]
+    x += rows.to(tl.int64) * strides[2] + cols.to(tl.int64) * strides[3]
+    return x, (rows < length - row) & (cols < WIDTH)
+
+
+@triton.jit
+def load(x, strides, b, h, row, length, ROWS: tl.constexpr, WIDTH: tl.constexpr):
+    """Return ROWS rows of one head as a tuple of tiles, with zeros past either end."""
+    tiles = ()
+    for col in tl.static_range(0, WIDTH, piece(WIDTH)):
+        if strides is None:
+            tiles += (x.load([b, h, row, col]).reshape(ROWS, piece(WIDTH)),)
+        else:
+            at, inside = locate(x, strides, b, h, row, col, length, ROWS, WIDTH)
+            tiles += (tl.load(at, inside, other=0.0),)
+    return tiles
+
+
+@triton.jit
+def store(x, strides, b, h, row, length, tiles, factor, WIDTH: tl.constexpr):
+    for i in tl.static_range(len(tiles)):
+        tile, col = tiles[i] * factor, i * piece(WIDTH)
+        if strides is None:
+            x.store([b, h, row, col], tile.to(x.dtype).reshape(x.block_shape))
+        else:
+            at, inside = locate(x, strides, b, h, row, col, length, tile.shape[0], WIDTH)
+            tl.store(at, tile, inside)
+
+
+@triton.jit
+def inner(a, b):
+    """Return a @ b.T, for two tuples of tiles."""
+    total = tl.dot(a[0], b[0].T, input_precision="ieee")
+    for i in tl.static_range(1, len(a)):
+        total = tl.dot(a[i], b[i].T, total, input_precision="ieee")
+    return total
+
+
+@triton.jit
+def mix(weights, x, acc, shrink=1.0):
+    """Return weights @ x + acc * shrink, where x and acc are tuples of tiles."""
+    tiles, narrow = (), weights.to(x[0].dtype)
+    for i in tl.static_range(len(x)):
+        tiles += (tl.dot(narrow, x[i], acc[i] * shrink, input_precision="ieee"),)
+    return tiles
+
+
+@triton.jit
+def masked(scores, mask, strides, b, h, rows, cols, L):
+    """Apply the caller's mask. Its row stride is None if all rows are alike, and S follows."""
+    if mask is not None:
+        at = mask + tl.cast(b, tl.int64) * strides[0] + tl.cast(h, tl.int64) * strides[1]
+        at, inside = at + cols.to(tl.int64) * strides[3], cols < strides[4]
+        if strides[2] is not None:
+            at, inside = at + rows.to(tl.int64) * strides[2], inside & (rows < L)
+        if mask.dtype.element_ty == tl.int1:
+            scores = tl.where(tl.load(at, inside, other=0), scores, -float("inf"))
+        else:
+            scores += tl.load(at, inside, other=0.0).to(tl.float32)
+    return scores
+
+
+@triton.jit
+def visible(rows, cols, S, CAUSAL: tl.constexpr):
+    return cols <= (tl.minimum(rows, S - 1) if CAUSAL else S - 1)
+
+
+@triton.jit
+def place(H, L, S, group, D: tl.constexpr, BLOCK_M: tl.constexpr):
+    """Return the batch, head and first row of this program's queries.
+
+    As many heads run together as have 2**22 elements of keys, which the L2 cache holds. Their last
+    rows start first, since under a causal mask those take longest.
+    """
+    pid, tiles = tl.program_id(0), tl.cdiv(L, BLOCK_M)
+    heads = tl.num_programs(0) // tiles
+    together = tl.minimum(tl.cdiv(2**22 // D, S), heads // group) * group
+    head, tile = tl.swizzle2d(pid // tiles, pid % tiles, heads, tiles, together)
+    return head // H, head % H, (tiles - 1 - tile) * BLOCK_M
+
+
+@triton.jit(do_not_specialize=[*SIZES, "span"])
+def fast_attention_kernel(
+    q_in, out, k_in, v_in, mask, stats_ptr, q_strides, out_strides, k_strides, v_strides,
+    span, mask_strides, scale, H, L, S, group, D: tl.constexpr, E: tl.constexpr,
+    CAUSAL: tl.constexpr, EXACT: tl.constexpr, BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr,
+):  # fmt: skip
+    """Compute BLOCK_M rows of one head. stats, (B, H, L, 2), gets their maxima and sums.
+
+    With `span`, axis 1 of the grid splits the keys, and each part has batches of its own in out
+    and stats. EXACT scales the scores and subtracts the maximum before it turns to base 2.
+    Otherwise all three are one multiply-add, which needs a positive scale and no additive mask.
+    """
+    b, h, m = place(H, L, S, group, D, BLOCK_M)
+    q = load(q_in, q_strides, b, h, m, L, BLOCK_M, D)
+    rows = m + tl.arange(0, BLOCK_M)
+    whole = tl.minimum(S, m + 1) if CAUSAL else S  # every row sees the keys before this one
+    start, stop, out_b = 0, tl.minimum(S, m + BLOCK_M) if CAUSAL else S, b
+    if span is not None:
+        start = tl.program_id(1) * span
+        stop = tl.minimum(stop, start + span)
+        out_b += tl.program_id(1) * (tl.num_programs(0) // (H * tl.cdiv(L, BLOCK_M)))
+
+    top = tl.full((BLOCK_M,), LOWEST, tl.float32)  # finite, since -inf - -inf is NaN
+    total, acc = tl.zeros((BLOCK_M,), tl.float32), zeros(BLOCK_M, E)
+    for n in range((stop - 1) // BLOCK_N * BLOCK_N, start - 1, -BLOCK_N):
+        cols = n + tl.arange(0, BLOCK_N)[None, :]
+        scores = inner(q, load(k_in, k_strides, b, h // group, n, S, BLOCK_N, D))
+        scores = scores * scale if EXACT else scores
+        scores = masked(scores, mask, mask_strides, b, h, rows[:, None], cols, L)
+        if n + BLOCK_N > whole:
+            scores = tl.where(visible(rows[:, None], cols, S, CAUSAL), scores, -float("inf"))
+        if EXACT:
+            new_top = tl.maximum(top, tl.max(scores, axis=1))
+            p, shrink = tl.exp(scores - new_top[:, None]), tl.exp(top - new_top)
+        else:
+            new_top = tl.maximum(top, tl.max(scores, axis=1) * (scale * LOG2_E))
+            p = tl.exp2(scores * (scale * LOG2_E) - new_top[:, None])
+            shrink = tl.exp2(top - new_top)
+        top, total = new_top, total * shrink + tl.sum(p, axis=1)
+        v = load(v_in, v_strides, b, h // group, n, S, BLOCK_N, E)
+        acc = mix(p, v, acc, shrink[:, None])
+
+    if stats_ptr is not None:
+        stats_ptr += 2 * ((out_b * H + h).to(tl.int64) * L + rows)
+        tl.store(stats_ptr, top, rows < L)
+        tl.store(stats_ptr + 1, total, rows < L)
+    total = tl.where(total == 0, 1.0, total)  # a row that sees no key gives zeros
+    store(out, out_strides, out_b, h, m, L, acc, (1 / total)[:, None], E)
+
+
+@triton.jit(do_not_specialize=["H", "L", "splits"])
+def merge_kernel(
+    parts_ptr, stats_ptr, out_ptr, strides, H, L, splits,
+    E: tl.constexpr, BLOCK_E: tl.constexpr, MAX_SPLITS: tl.constexpr,
+):  # fmt: skip
+    """Average one row's parts, each weighted by its share of the softmax."""
+    row, split, cols = (
+        tl.program_id(0).to(tl.int64),
+        tl.arange(0, MAX_SPLITS),
+        tl.arange(0, BLOCK_E),
+    )
+    at, real = split * tl.num_programs(0) + row, split < splits
+    top = tl.load(stats_ptr + 2 * at, real, other=LOWEST)
+    share = tl.load(stats_ptr + 2 * at + 1, real, other=0.0) * tl.exp(top - tl.max(top))
+    parts = tl.load(parts_ptr + at[:, None] * E + cols, real[:, None] & (cols < E), other=0.0)
+    total = tl.sum(share)
+    out = tl.sum(parts * share[:, None], axis=0) / tl.where(total == 0, 1.0, total)
+    out_ptr += row // L // H * strides[0] + row // L % H * strides[1] + row % L * strides[2]
+    tl.store(out_ptr + cols, out, cols < E)
+
+
+@triton.jit(do_not_specialize=SIZES)
+def query_gradient_kernel(
+    q_in, out_in, dout_in, dq_out, k_in, v_in, mask, dmask_ptr, stats_ptr, notes_ptr,
+    q_strides, out_strides, dout_strides, dq_strides, k_strides, v_strides,
+    mask_strides, scale, H, L, S, group, D: tl.constexpr, E: tl.constexpr,
+    CAUSAL: tl.constexpr, EXACT: tl.constexpr, BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr,
+):  # fmt: skip
+    """Compute BLOCK_M rows of dq and dmask, if wanted, and the notes that the next kernel needs.
+
+    Those are three numbers a row, as (B * H * 3, L rounded up to 4): the sum of dout * out, what
+    to subtract from a score, and if EXACT, what to multiply a weight by.
+    """
+    b, h, m = place(H, L, S, group, D, BLOCK_M)
+    rows, head = m + tl.arange(0, BLOCK_M), (b * H + h).to(tl.int64)
+    out = load(out_in, out_strides, b, h, m, L, BLOCK_M, E)
+    dout = load(dout_in, dout_strides, b, h, m, L, BLOCK_M, E)
+    delta = tl.zeros((BLOCK_M,), tl.float32)
+    for i in tl.static_range(len(out)):
+        delta += tl.sum(dout[i].to(tl.float32) * out[i].to(tl.float32), axis=1)
+    top = tl.load(stats_ptr + 2 * (head * L + rows), rows < L, other=0.0)
+    total = tl.load(stats_ptr + 2 * (head * L + rows) + 1, rows < L, other=0.0)
+    total = tl.where(total == 0, 1.0, total)
+    notes = (delta, top, 1 / total) if EXACT else (delta, top + tl.log2(total))
+    for i in tl.static_range(len(notes)):
+        tl.store(notes_ptr + (head * 3 + i) * (tl.cdiv(L, 4) * 4) + rows, notes[i], rows < L)
+
+    if dq_out is not None:
+        q, dq = load(q_in, q_strides, b, h, m, L, BLOCK_M, D), zeros(BLOCK_M, D)
+        whole = tl.minimum(S, m + 1) if CAUSAL else S
+        stop = tl.minimum(S, m + BLOCK_M) if CAUSAL else S
+        for n in range((stop - 1) // BLOCK_N * BLOCK_N, -1, -BLOCK_N):
+            cols = n + tl.arange(0, BLOCK_N)[None, :]
+            k = load(k_in, k_strides, b, h // group, n, S, BLOCK_N, D)
+            v = load(v_in, v_strides, b, h // group, n, S, BLOCK_N, E)
+            scores = inner(q, k) * scale if EXACT else inner(q, k)
+            scores = masked(scores, mask, mask_strides, b, h, rows[:, None], cols, L)
+            if EXACT:
+                p = tl.exp(scores - notes[1][:, None]) * notes[2][:, None]
+            else:
+                p = tl.exp2(scores * (scale * LOG2_E) - notes[1][:, None])
+            if n + BLOCK_N > whole:
+                p = tl.where(visible(rows[:, None], cols, S, CAUSAL), p, 0.0)
+            ds = p * (inner(dout, v) - delta[:, None])
+            if dmask_ptr is not None:
+                at = dmask_ptr + (head * L + rows[:, None]) * S + cols
+                tl.store(at, ds, (rows[:, None] < L) & (cols < S))
+            dq = mix(ds, k, dq)
+        store(dq_out, dq_strides, b, h, m, L, dq, scale, D)
+
+
+@triton.jit
+def note(notes, line, m, L, BLOCK_M: tl.constexpr, DESCRIBED: tl.constexpr):
+    """Return BLOCK_M numbers of one line of the notes, as a row."""
+    if DESCRIBED:
+        values = notes.load([line, m]).reshape(BLOCK_M)
+    else:
+        rows = m + tl.arange(0, BLOCK_M)
+        values = tl.load(notes + line.to(tl.int64) * (tl.cdiv(L, 4) * 4) + rows, rows < L, 0.0)
+    return values[None, :]
+
+
+@triton.jit(do_not_specialize=[*SIZES, "heads"])
+def key_gradient_kernel(
+    q_in, dout_in, k_in, v_in, dk_out, dv_out, mask, notes,
+    q_strides, dout_strides, k_strides, v_strides, dk_strides, dv_strides,
+    heads, mask_strides, scale, H, L, S, group, D: tl.constexpr, E: tl.constexpr,
+    CAUSAL: tl.constexpr, EXACT: tl.constexpr, BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr,
+):  # fmt: skip
+    """Compute BLOCK_N rows of dk and dv, if wanted, summed over `heads` heads of one group.
+
+    The scores are transposed, (BLOCK_N, BLOCK_M), so that they feed tl.dot from registers.
+    """
+    pid, tiles = tl.program_id(0), tl.cdiv(S, BLOCK_N)
+    index, tile = tl.swizzle2d(pid // tiles, pid % tiles, tl.num_programs(0) // tiles, tiles, 16)
+    b, first, n = index * heads // H, index * heads % H, tile * BLOCK_N
+    cols = n + tl.arange(0, BLOCK_N)[:, None]
+    k = load(k_in, k_strides, b, first // group, n, S, BLOCK_N, D)
+    if dk_out is not None:
+        v = load(v_in, v_strides, b, first // group, n, S, BLOCK_N, E)
+
+    dk, dv = zeros(BLOCK_N, D), zeros(BLOCK_N, E)
+    for h in range(first, first + heads):
+        for m in range(n // BLOCK_M * BLOCK_M if CAUSAL else 0, L, BLOCK_M):
+            rows, line = m + tl.arange(0, BLOCK_M)[None, :], (b * H + h) * 3
+            q = load(q_in, q_strides, b, h, m, L, BLOCK_M, D)
+            dout = load(dout_in, dout_strides, b, h, m, L, BLOCK_M, E)
+            top = note(notes, line + 1, m, L, BLOCK_M, q_strides is None)
+            delta = note(notes, line, m, L, BLOCK_M, q_strides is None)
+            scores = inner(k, q) * scale if EXACT else inner(k, q)
+            scores = masked(scores, mask, mask_strides, b, h, rows, cols, L)
+            if EXACT:
+                p = tl.exp(scores - top) * note(notes, line + 2, m, L, BLOCK_M, q_strides is None)
+            else:
+                p = tl.exp2(scores * (scale * LOG2_E) - top)
+            # Queries past L have a dout of zero, and keys past S spoil only their own rows.
+            if CAUSAL and m < n + BLOCK_N:
+                p = tl.where(cols <= rows, p, 0.0)
+            if dk_out is not None:
+                ds = p * (inner(v, dout) - delta)
+            if dv_out is not None:
+                dv = mix(p, dout, dv)
+            if dk_out is not None:
+                dk = mix(ds, q, dk)
+    if dk_out is not None:
+        store(dk_out, dk_strides, b, first // heads, n, S, dk, scale, D)
+    if dv_out is not None:
+        store(dv_out, dv_strides, b, first // heads, n, S, dv, 1.0, E)
+
+
+def launch(
+    kernel: Any,
+    grid: tuple[int, int, int],
+    tensors: tuple[Any, ...],
+    scalars: tuple[Any, ...],
+    warps: int = 4,
+    stages: int = 3,
+) -> None:
+    """Launch `kernel(*tensors, *scalars)`. A repeated call skips most of Triton's host work."""
+    device = tensors[0].get_device()
+    if device >= 0 and device != torch.cuda.current_device():
+        with torch.cuda.device(device):  # Triton launches on the current GPU, not the tensor's
+            return launch(kernel, grid, tensors, scalars, warps, stages)
+    pointers = [t if t is None else (t.dtype, t.data_ptr() % 16) for t in tensors]
+    key = (kernel.fn, device, warps, stages, scalars, *pointers)
+    if compiled := KEPT.get(key):
+        compiled[grid](*tensors, *scalars)
+        return
+    compiled = kernel[grid](*tensors, *scalars, num_warps=warps, num_stages=stages)
+    if isinstance(compiled, triton.compiler.CompiledKernel):  # the interpreter makes none
+        if len(KEPT) >= 4096:
+            KEPT.clear()
+        KEPT[key] = compiled
+
+
+def opaque(fake: Callable[..., Any], mutates: tuple[str, ...] = ()) -> Callable[..., Any]:
+    """Make `torch.compile` call a function as one operator, with outputs shaped like `fake`'s."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        name = f"triton_katas::{function.__name__}"
+        operator = torch.library.custom_op(name, function, mutates_args=mutates)
+        operator.register_fake(fake)
+        return lambda *args: (operator if torch.compiler.is_compiling() else function)(*args)
+
+    return decorate
+
+
+class Plan(NamedTuple):
+    """How to launch one kernel."""
+
+    block_m: int
+    block_n: int
+    warps: int
+    stages: int
+    described: bool = False  # descriptors are quicker on the GPU, and cost the host microseconds
+    parts: int = 1  # how many programs share a row's keys, or a key's heads, to fill the GPU
+
+
+MAX_SPLITS = 64
+
+
+@functools.cache
+def hardware(device: int) -> tuple[bool, int]:
+    """Return whether a GPU has descriptors and 227 KB of shared memory, and its multiprocessors."""
+    if device < 0:
+        return False, 8
+    gpu = torch.cuda.get_device_properties(device)
+    return gpu.major in (9, 10) and not torch.version.hip, gpu.multi_processor_count
+
+
+@functools.lru_cache(maxsize=4096)
+def plan(kernel: str, sizes: tuple[int, ...], itemsize: int, mask: bool, device: int) -> Plan:
+    """Return the plan of the kernel "out", "dq" or "dkv". `sizes` are B, H, L, S, group, D, E."""
+    B, H, L, S, group, D, E = sizes
+    roomy, sms = hardware(device)
+    width = max(D, E)
+    size = 0 if width <= 64 else 1 if width <= 128 else 2
+    described = roomy and itemsize == 2 and D % 8 == E % 8 == 0 and L > 16
+    described = described and B * H * L * S * width >= 2**30
+    if itemsize == 4:
+        tiles = [(32, 32, 4, 1), (32, 16, 4, 1), (16, 16, 4, 1)][size]
+    elif kernel == "out" and L <= 16:
+        tiles = (16, 64 if size < 2 else 32, 4, 3 if roomy else 2)
+    elif described and not mask:
+        tiles = {
+            "out": [(64, 64, 4, 3), (128, 64, 4, 2), (128, 64, 8, 2)],
+            "dq": [(128, 64, 8, 3), (128, 64, 8, 3), (128, 32, 8, 2)],
+            "dkv": [(64, 64, 4, 2), (64, 64, 4, 2), (32, 128, 8, 2)],
+        }[kernel][size]
+    elif roomy:
+        tiles = {
+            "out": [(64, 64, 4, 3), (64, 64, 4, 2), (64, 32, 4, 2)],
+            "dq": [(64, 64, 4, 2), (64, 64, 4, 2), (64, 32, 4, 2)],
+            "dkv": [(64, 64, 4, 2), (32, 64, 4, 2), (32, 64, 4, 2)],
+        }[kernel][size]
+    else:
+        tiles = [(64, 64, 4, 2), (64, 32, 4, 2), (32, 16, 4, 1)][size]
+        tiles = (tiles[1], tiles[0], *tiles[2:]) if kernel == "dkv" else tiles
+    parts = 1
+    if kernel == "out" and L <= 128 and S >= 1024:
+        parts = max(1, min(2 * sms // (B * H * -(-L // tiles[0])), S // 256, MAX_SPLITS))
+    elif kernel == "dkv" and L >= 256:
+        programs = B * H // group * -(-S // tiles[1])
+        enough = (n for n in range(1, group) if group % n == 0 and programs * n >= 3 * sms)
+        parts = next(enough, group)
+    return Plan(*tiles, described and (parts == 1 or kernel == "dkv"), parts)
+
+
+class Descriptor(TensorDescriptor):
+    """A descriptor that `launch` can take for a tensor. `describe` has done Triton's checks."""
+
+    def __post_init__(self) -> None:
+        self.dtype, self.data_ptr = self.base.dtype, self.base.data_ptr
+        self.get_device = self.base.get_device
+
+
+def describe(x: Tensor, rows: int) -> Descriptor:
+    """Return a descriptor of `x`, or of a copy if it is not aligned, which no output needs."""
+    steps = x.stride()
+    if steps[3] != 1 or 0 in steps or math.gcd(x.data_ptr() // 2, *steps[:3]) % 8:
+        x = x.new_empty(x.shape).copy_(x)
+    return Descriptor(x, x.shape, x.stride(), [1, 1, rows, piece(x.shape[3])])
+
+
+def operands(how: Plan, queries: tuple[Any, ...], keys: tuple[Any, ...]) -> tuple[Any, Any]:
+    """Return what a kernel takes for tensors with L rows and with S rows, and their strides."""
+    if not how.described:
+        return queries + keys, [x if x is None else x.stride() for x in queries + keys]
+    tensors = [x if x is None else describe(x, how.block_m) for x in queries]
+    tensors += [x if x is None else describe(x, how.block_n) for x in keys]
+    return tensors, [None] * len(tensors)
+
+
+def measure(
+    q: Tensor, v: Tensor, mask: Tensor | None, causal: bool, scale: float
+) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+    """Return what `plan` takes after the kernel's name, and the scalars that all kernels take."""
+    (B, H, L, D), (_, H_KV, S, E), itemsize = q.shape, v.shape, q.itemsize
+    if max(B * H, L, S) > 2**29:
+        raise ValueError(f"heads in all and lengths are limited to 2**29, got {B * H}, {L} and {S}")
+    strides, exact = None, itemsize == 4 or not scale > 0
+    if mask is not None:
+        sb, sh, sl, ss = mask.expand(B, H, L, S).stride()
+        strides, exact = (sb, sh, sl or None, ss, S), exact or mask.dtype != torch.bool
+    problem = (B, H, L, S, H // H_KV, D, E), itemsize, mask is not None, q.get_device()
+    return problem, (strides, scale, H, L, S, H // H_KV, D, E, causal, exact)
+
+
+def like(x: Tensor, width: int) -> Tensor:
+    """Return an empty (B, H, L, width), which lies as (B, L, H, width) if `x` does."""
+    (B, H, L, _), (_, sh, sl, _) = x.shape, x.stride()
+    steps = (width, H * width) if sh < sl else (L * width, width)
+    return x.new_empty_strided((B, H, L, width), (H * L * width, *steps, 1))
+
+
+def forward_outputs(q: Tensor, k: Tensor, v: Tensor, *options: Any) -> list[Tensor]:
+    out, save = like(q, v.shape[3]), options[-1]
+    return [out, q.new_empty((*q.shape[:3], 2), dtype=torch.float32)] if save else [out]
+
+
+@opaque(forward_outputs)
+def attention_forward(
+    q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, causal: bool, scale: float, save: bool
+) -> list[Tensor]:
+    """Return the output and, if `save`, each row's maximum and sum."""
+    results = forward_outputs(q, k, v, save)
+    if not (q.numel() and v.numel()):
+        return [x.zero_() for x in results]
+    problem, scalars = measure(q, v, mask, causal, scale)
+    (B, H, L, S, _, _, E), how = problem[0], plan("out", *problem)
+    out, stats, span, splits = results[0], results[1] if save else None, None, 1
+    if how.parts > 1 and not save:
+        span = -(-S // (how.parts * how.block_n)) * how.block_n
+        splits, scalars = -(-S // span), (*scalars[:-1], True)
+        out = q.new_empty((splits * B, H, L, E), dtype=torch.float32)
+        stats = out.new_empty((splits * B, H, L, 2))
+    tensors, strides = operands(how, (q, out), (k, v))
+    grid = (B * H * -(-L // how.block_m), splits, 1)
+    scalars = (*strides, span, *scalars, how.block_m, how.block_n)
+    launch(fast_attention_kernel, grid, (*tensors, mask, stats), scalars, how.warps, how.stages)
+    if span:
+        scalars = (results[0].stride(), H, L, splits, E, 1 << (E - 1).bit_length(), MAX_SPLITS)
+        launch(merge_kernel, (B * H * L, 1, 1), (out, stats, results[0]), scalars)
+    return results
+
+
+def backward_outputs(q: Tensor, k: Tensor, v: Tensor, mask: Any, *rest: Any) -> list[Tensor]:
+    *wanted, dmask = rest[-1]
+    grads = [like(x, x.shape[3]) for x, want in zip((q, k, v), wanted, strict=True) if want]
+    return [*grads, mask.new_empty(mask.shape)] if dmask else grads
+
+
+@opaque(backward_outputs)
+def attention_backward(
+    q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, out: Tensor, stats: Tensor,
+    dout: Tensor, causal: bool, scale: float, wanted: list[bool],
+) -> list[Tensor]:  # fmt: skip
+    """Return those that are `wanted` of the gradients of q, k, v and the mask."""
+    results = backward_outputs(q, k, v, mask, wanted)
+    if not (q.numel() and v.numel()):
+        return [x.zero_() for x in results]
+    remaining = iter(results)
+    dq, dk, dv, dmask = (next(remaining) if want else None for want in wanted)
+    problem, scalars = measure(q, v, mask, causal, scale)
+    (B, H, L, S, group, D, E), how = problem[0], plan("dq", *problem)
+    notes, ds = stats.new_empty((B * H * 3, -(-L // 4) * 4)), None
+    if dmask is not None:
+        dq, ds = like(q, D) if dq is None else dq, stats.new_zeros((B, H, L, S))
+    tensors, strides = operands(how, (q, out, dout, dq), (k, v))
+    launch(
+        query_gradient_kernel, (B * H * -(-L // how.block_m), 1, 1),
+        (*tensors, mask, ds, stats, notes), (*strides, *scalars, *how[:2]), how.warps, how.stages,
+    )  # fmt: skip
+    if dmask is not None:
+        dmask.copy_(ds.sum_to_size(dmask.shape))
+    if dk is None and dv is None:
+        return results
+
+    how, sums = plan("dkv", *problem), (dk, dv)
+    heads = group // how.parts
+    if how.parts > 1:
+        sums = [x if x is None else stats.new_empty((B, H // heads, *x.shape[2:])) for x in sums]
+    if how.described:
+        notes = Descriptor(notes, [B * H * 3, L], notes.stride(), [1, how.block_m])
+    # The registers hold only one of the two gradients of a wide head.
+    apart = max(D, E) > 128 and wanted[1] and wanted[2]
+    for pair in [(sums[0], None), (None, sums[1])] if apart else [sums]:
+        tensors, strides = operands(how, (q, dout), (k, v, *pair))
+        launch(
+            key_gradient_kernel, (B * H // heads * -(-S // how.block_n), 1, 1),
+            (*tensors, mask, notes), (*strides, heads, *scalars, *how[:2]), how.warps, how.stages,
+        )  # fmt: skip
+    for grad, parts in zip((dk, dv), sums, strict=True):
+        if grad is not parts:
+            grad.copy_(parts.unflatten(1, (-1, how.parts)).sum(2))
+    return results
+
+
+class Attention(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, causal: bool, scale: float
+    ) -> Tensor:
+        out, stats = attention_forward(q, k, v, mask, causal, scale, True)
+        ctx.save_for_backward(q, k, v, mask, out, stats)
+        ctx.options = causal, scale
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, dout: Tensor) -> Any:
+        if torch.is_grad_enabled():  # only under create_graph=True
+            raise RuntimeError("fast_attention has no second derivative")
+        wanted = list(ctx.needs_input_grad[:4])
+        grads = iter(attention_backward(*ctx.saved_tensors, dout, *ctx.options, wanted))
+        return *[next(grads) if want else None for want in wanted], None, None
+
+
+def check(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -> None:
+    """Raise a ValueError unless the dtypes, the devices and the last two axes will do."""
+    dtype, device, shapes = q.dtype, q.device, (q.shape, k.shape, v.shape)
+    if not dtype == k.dtype == v.dtype or dtype not in DTYPES:
+        raise ValueError(f"dtypes must match and be in {DTYPES}, got {dtype, k.dtype, v.dtype}")
+    if not device == k.device == v.device:
+        raise ValueError(f"devices must match, got {device, k.device, v.device}")
+    if not (q.is_cuda or INTERPRETED):
+        raise ValueError(f"the device is {device}: use a GPU, or set TRITON_INTERPRET=1")
+    qs, ks, vs = shapes
+    if len(qs) < 2 or len(ks) < 2 or len(vs) < 2 or qs[-1] != ks[-1] or ks[-2] != vs[-2]:
+        raise ValueError(f"shapes must end in (L, D), (S, D) and (S, E), got {shapes}")
+    if qs[-1] > 256 or vs[-1] > 256:
+        raise ValueError(f"the head size is limited to 256, got {qs[-1]} and {vs[-1]}")
+    if mask is not None and mask.dtype not in (torch.bool, torch.float32, dtype):
+        raise ValueError(f"attn_mask's dtype must be bool, float32 or {dtype}, got {mask.dtype}")
+    if mask is not None and mask.device != device:
+        raise ValueError(f"attn_mask's device must be {device}, got {mask.device}")
+
+
+def broadcast(q: Tensor, k: Tensor, v: Tensor, enable_gqa: bool) -> tuple[Any, ...]:
+    """Return the output's leading axes, then q, k and v with one batch axis and one of heads."""
+    shapes = q.shape, k.shape, v.shape
+    rank = max(q.ndim, k.ndim, v.ndim)
+    q, k, v = (x[(None,) * (max(rank, 4) - x.ndim)] for x in (q, k, v))
+    leading = [[*x.shape[:-2]] for x in (q, k, v)]
+    for axes in leading[1:]:
+        if enable_gqa and axes[-1] and leading[0][-1] % axes[-1] == 0:
+            axes[-1] = 1
+    full = [next((n for n in axis if n != 1), 1) for axis in zip(*leading, strict=True)]
+    if any(n != 1 and n != want for axes in leading for n, want in zip(axes, full, strict=True)):
+        raise ValueError(f"shapes must broadcast, or heads divide with enable_gqa=True: {shapes}")
+    *batch, H = full
+    H_KV = k.shape[-3]
+    if v.shape[-3] != H_KV:
+        k, v, H_KV = *(x.repeat_interleave(H // x.shape[-3], dim=-3) for x in (k, v)), H
+    q, k, v = (
+        x.expand(*batch, heads, -1, -1).flatten(0, -4)
+        for x, heads in ((q, H), (k, H_KV), (v, H_KV))
+    )
+    return full[len(full) + 2 - rank :], q, k, v
+
+
+def fit(mask: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """Return the mask of scores of this shape with four axes, of which any may be 1."""
+    pairs = zip(mask.shape[::-1], shape[::-1], strict=False)
+    if mask.ndim > len(shape) or any(n != 1 and n != want for n, want in pairs):
+        raise ValueError(f"attn_mask's shape must broadcast to {shape}, got {mask.shape}")
+    if len(shape) > 4 and mask.ndim > 3:
+        return mask.expand(*shape[:-3], -1, -1, -1).flatten(0, -4)
+    return mask if mask.ndim == 4 else mask[(None,) * (4 - mask.ndim)]
+
+
+def fast_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    *,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    """Return softmax(query @ key.mT * scale + attn_mask) @ value, without storing the scores."""
+    if dropout_p != 0:
+        raise ValueError(f"fast_attention has no dropout: dropout_p must be 0, got {dropout_p}")
+    q, k, v, mask = query, key, value, attn_mask
+    kind = "cuda" if q.is_cuda else "cpu"
+    if torch.is_autocast_enabled(kind):
+        dtype = torch.get_autocast_dtype(kind)
+        q, k, v, mask = (
+            x.to(dtype) if x is not None and x.dtype in DTYPES else x for x in (q, k, v, mask)
+        )
+    check(q, k, v, mask)
+    qs, ks, vs = q.shape, k.shape, v.shape
+    usual = len(qs) == len(ks) == len(vs) == 4 and qs[0] == ks[0] == vs[0] and ks[1] == vs[1]
+    if usual and (qs[1] == ks[1] or (enable_gqa and ks[1] and qs[1] % ks[1] == 0)):
+        leading, reshaped = (qs[0], qs[1]), False
+    else:
+        (leading, q, k, v), reshaped = broadcast(q, k, v, enable_gqa), True
+    (B, H, L, D), H_KV = q.shape, k.shape[1]
+    if mask is not None:
+        mask = fit(mask, (*leading, L, ks[-2]))
+    if L == 1 and H > H_KV and not is_causal:  # a group's heads become rows, which share each key
+        q, reshaped = q.view(B, H_KV, H // H_KV, D), True
+        if mask is not None and mask.shape[1] != 1:
+            mask = mask.view(mask.shape[0], H_KV, H // H_KV, mask.shape[3])
+
+    scale = 1 / math.sqrt(D or 1) if scale is None else float(scale)
+    tracked = q.requires_grad or k.requires_grad or v.requires_grad
+    if (tracked or (mask is not None and mask.requires_grad)) and torch.is_grad_enabled():
+        out = Attention.apply(q, k, v, mask, bool(is_causal), scale)
+    else:
+        out = attention_forward(q, k, v, mask, bool(is_causal), scale, False)[0]
+    return out.reshape(*leading, L, vs[-1]) if reshaped else out
+
+
+def run(B: int = 1, H: int = 2, L: int = 40, D: int = 64) -> bool:
+    """Return whether the output and the gradients match torch's, on the GPU if there is one."""
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    q, k, v = (torch.randn(B, H, L, D, device=device, requires_grad=True) for _ in range(3))
+    dout, results = torch.randn(B, H, L, D, device=device), []
+    wide = (x.double() for x in (q, k, v))
+    expected = torch.nn.functional.scaled_dot_product_attention(*wide, is_causal=True).float()
+    for out in (fast_attention(q, k, v, is_causal=True), expected):
+        results.append([out, *torch.autograd.grad(out, (q, k, v), dout)])
+    # Sums of terms near 1, with weights good to about 1e-6. TF32 would miss by 1e-3.
+    return all(torch.allclose(a, b, rtol=0, atol=3e-5) for a, b in zip(*results, strict=True))
+
+
+if __name__ == "__main__":
+    print(run())
