@@ -1,13 +1,21 @@
 # SPDX-License-Identifier: MIT. Copyright (c) 2026 The Triton Katas authors.
-"""Matrix-vector product y = A @ x at the speed of memory, whatever the shape of A."""
+"""Matrix-vector product y = A @ x at the speed of memory, whatever the shape of A.
+
+`fast_gemv(a, x)` replaces `a @ x` and `torch.mv(a, x)`, with any strides. It refuses float64,
+integers and complex numbers.
+"""
 
 import functools
+from collections.abc import Callable
+from typing import Any
 
 import torch
 import triton
 import triton.language as tl
 
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
+INTERPRETED = triton.knobs.runtime.interpret
+KEPT: dict[tuple[Any, ...], Any] = {}  # compiled kernels, by all that Triton specialises them for
 MAX_WARPS = 16 if torch.version.hip else 32  # 1024 threads; an AMD warp can have 64
 
 
@@ -43,9 +51,47 @@ def sum_splits_kernel(parts_ptr, y_ptr, M, splits, BLOCK_S: tl.constexpr, BLOCK:
     tl.store(y_ptr + offs, tl.sum(parts, axis=0), mask=offs < M)
 
 
-@functools.lru_cache(maxsize=1024)
-def plan(M: int, K: int, itemsize: int, by_column: bool, sms: int) -> tuple[dict[str, int], int]:
-    """Return the block and the number of splits, by rules that were timed on an H100."""
+def launch(
+    kernel: Any,
+    grid: tuple[int, int, int],
+    tensors: tuple[Any, ...],
+    scalars: tuple[Any, ...],
+    warps: int = 4,
+    stages: int = 3,
+) -> None:
+    """Launch `kernel(*tensors, *scalars)`. A repeated call skips most of Triton's host work."""
+    device = tensors[0].get_device()
+    if device >= 0 and device != torch.cuda.current_device():
+        with torch.cuda.device(device):  # Triton launches on the current GPU, not the tensor's
+            return launch(kernel, grid, tensors, scalars, warps, stages)
+    pointers = [t if t is None else (t.dtype, t.data_ptr() % 16) for t in tensors]
+    key = (kernel.fn, device, warps, stages, scalars, *pointers)
+    if compiled := KEPT.get(key):
+        compiled[grid](*tensors, *scalars)
+        return
+    compiled = kernel[grid](*tensors, *scalars, num_warps=warps, num_stages=stages)
+    if isinstance(compiled, triton.compiler.CompiledKernel):  # the interpreter makes none
+        if len(KEPT) >= 4096:
+            KEPT.clear()
+        KEPT[key] = compiled
+
+
+def opaque(fake: Callable[..., Any], mutates: tuple[str, ...] = ()) -> Callable[..., Any]:
+    """Make `torch.compile` call a function as one operator, with outputs shaped like `fake`'s."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        name = f"triton_katas::{function.__name__}"
+        operator = torch.library.custom_op(name, function, mutates_args=mutates)
+        operator.register_fake(fake)
+        return lambda *args: (operator if torch.compiler.is_compiling() else function)(*args)
+
+    return decorate
+
+
+@functools.lru_cache(maxsize=4096)
+def plan(M: int, K: int, itemsize: int, by_column: bool, device: int) -> tuple[int, int, int, int]:
+    """Return BLOCK_M, BLOCK_K, the warps and the splits, by rules that were timed on an H100."""
+    sms = torch.cuda.get_device_properties(device).multi_processor_count if device >= 0 else 4
     rows, cols = triton.next_power_of_2(M), triton.next_power_of_2(K)
     if by_column:  # tall blocks, 128 bytes of each column
         BLOCK_M = min(rows, 128 // itemsize)
@@ -59,38 +105,66 @@ def plan(M: int, K: int, itemsize: int, by_column: bool, sms: int) -> tuple[dict
         BLOCK_M, BLOCK_K, programs = 1, min(cols, 32768 // itemsize), sms
         warps = min(BLOCK_K // 256, MAX_WARPS)
     splits = max(1, min(programs // triton.cdiv(M, BLOCK_M), K // (4 * BLOCK_K), 256))
-    return {"BLOCK_M": BLOCK_M, "BLOCK_K": BLOCK_K, "num_warps": warps}, splits
+    return BLOCK_M, BLOCK_K, warps, splits
+
+
+@opaque(lambda a, x, dtype: a.new_empty(a.shape[:1], dtype=dtype))
+def gemv_forward(a: torch.Tensor, x: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+    """Return `a @ x` as `dtype`. The inputs have been checked, and their dtypes may differ."""
+    (M, K), (stride_m, stride_k) = a.shape, a.stride()
+    if M == 0 or K == 0:
+        return a.new_zeros(M, dtype=dtype)
+    by_column = M > 1 and stride_m < stride_k
+    BLOCK_M, BLOCK_K, warps, splits = plan(M, K, a.element_size(), by_column, a.get_device())
+    y = a.new_empty(M, dtype=dtype)
+    out = y if splits == 1 else a.new_empty((splits, M), dtype=torch.float32)
+    scalars = (M, K, stride_m, stride_k, *x.stride(), BLOCK_M, BLOCK_K)
+    launch(fast_gemv_kernel, (-(-M // BLOCK_M), splits, 1), (a, x, out), scalars, warps)
+    if splits > 1:
+        BLOCK_S = 1 << (splits - 1).bit_length()
+        launch(sum_splits_kernel, (-(-M // 32), 1, 1), (out, y), (M, splits, BLOCK_S, 32))
+    return y
+
+
+class Gemv(torch.autograd.Function):
+    """The product with its gradients, which can be differentiated in their turn."""
+
+    @staticmethod
+    def forward(ctx: Any, a: torch.Tensor, x: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+        """Compute y, and keep the inputs."""
+        ctx.save_for_backward(a, x)
+        return gemv_forward(a, x, dtype)
+
+    @staticmethod
+    def backward(ctx: Any, grad: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        """Return the gradients that are asked for."""
+        a, x = ctx.saved_tensors
+        grad_a = grad.to(a.dtype)[:, None] * x if ctx.needs_input_grad[0] else None
+        grad_x = product(a.T, grad, x.dtype) if ctx.needs_input_grad[1] else None
+        return grad_a, grad_x, None
+
+
+def product(a: torch.Tensor, x: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+    """Multiply, through autograd only if a gradient is wanted: that costs the host time."""
+    if (a.requires_grad or x.requires_grad) and torch.is_grad_enabled():
+        return Gemv.apply(a, x, dtype)
+    return gemv_forward(a, x, dtype)
 
 
 def fast_gemv(a: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
     """Return `a @ x` for `a` of shape (M, K) and `x` of shape (K,), with any strides."""
-    if a.ndim != 2 or x.shape != a.shape[1:]:
+    if a.ndim != 2 or x.shape != (a.shape[1],):
         raise ValueError(f"shapes must be (M, K) and (K,), got {a.shape} and {x.shape}")
-    if a.dtype != x.dtype or a.dtype not in DTYPES:
-        raise ValueError(f"dtypes must match and be one of {DTYPES}, got {a.dtype} and {x.dtype}")
+    kind, dtype = "cuda" if a.is_cuda else "cpu", a.dtype
+    if torch.is_autocast_enabled(kind) and dtype in DTYPES and x.dtype in DTYPES:
+        dtype = torch.get_autocast_dtype(kind)  # only the result's: the kernel reads any
+    elif x.dtype != dtype or dtype not in DTYPES:
+        raise ValueError(f"dtypes must match and be one of {DTYPES}, got {dtype} and {x.dtype}")
     if a.device != x.device:
         raise ValueError(f"devices must match, got {a.device} and {x.device}")
-    if not (a.is_cuda or triton.knobs.runtime.interpret):
+    if kind != "cuda" and not INTERPRETED:
         raise ValueError(f"the device is {a.device}: use a GPU, or set TRITON_INTERPRET=1")
-    M, K = a.shape
-    if M == 0 or K == 0:
-        return a.new_zeros(M)
-
-    sms = torch.cuda.get_device_properties(a.device).multi_processor_count if a.is_cuda else 4
-    by_column = M > 1 and a.stride(0) < a.stride(1)
-    config, splits = plan(M, K, a.element_size(), by_column, sms)
-    y = a.new_empty(M)
-    out = y if splits == 1 else a.new_empty((splits, M), dtype=torch.float32)
-
-    def grid(meta: dict[str, int]) -> tuple[int, int]:
-        return triton.cdiv(M, meta["BLOCK_M"]), splits
-
-    with torch.cuda.device_of(a):  # Triton launches on the current GPU, not the tensor's
-        fast_gemv_kernel[grid](a, x, out, M, K, *a.stride(), *x.stride(), **config)
-        if splits > 1:
-            BLOCK_S = triton.next_power_of_2(splits)
-            sum_splits_kernel[(triton.cdiv(M, 32),)](out, y, M, splits, BLOCK_S, BLOCK=32)
-    return y
+    return product(a, x, dtype)
 
 
 def run(M: int = 128, K: int = 256) -> bool:

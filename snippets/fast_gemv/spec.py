@@ -1,11 +1,36 @@
 """How `fast_gemv` is judged and timed."""
 
 from dataclasses import replace
+from typing import Any
 
-from triton_katas.families import gemv, matmul, products
-from triton_katas.spec import Bench, Mistake, Rules, Spec, Workload
+from triton_katas.families import gemv, matmul, models, products, training
+from triton_katas.spec import (
+    Array,
+    Bench,
+    Case,
+    Contract,
+    Expect,
+    Mistake,
+    Rules,
+    Samples,
+    Spec,
+    Tensor,
+    Usage,
+    Workload,
+)
 
 BOTH = ("fast_gemv_kernel", "sum_splits_kernel")
+
+
+def gradients(grad: Array, a: Array, x: Array) -> dict[str, Expect]:
+    return {"a": matmul.product(grad[:, None], x[None, :]), "x": matmul.product(a.T, grad)}
+
+
+def backward(
+    M: int, K: int, dtype: str = "float32", layout: Any = "contiguous", **options: Any
+) -> Case:
+    args = gemv.case(M, K, dtype).args
+    return training.backward(args, Tensor((M,), dtype, layout), advisory=True, **options)
 
 
 def by_column(M: int, K: int, dtype: str) -> Workload:
@@ -25,6 +50,9 @@ SPEC = Spec(
         gemv.case(2, 2**17 + 5, launches=BOTH),
         gemv.case(3, 2**17 + 5, "bfloat16", launches=BOTH, advisory=True),
         gemv.case(40, 9001, layout="transposed", launches=BOTH),
+        backward(7, 45),
+        backward(9, 20, "bfloat16", "broadcast"),
+        backward(4099, 1031, "bfloat16", gpu_only=True),
         gemv.case(131_101, 256, "bfloat16", gpu_only=True),
         gemv.case(127, 65_539, gpu_only=True),
         gemv.case(1, 2**25 + 5, "float16", gpu_only=True),
@@ -32,6 +60,7 @@ SPEC = Spec(
     trace=gemv.case(7, 10),
     trace_constants={"BLOCK_M": 2, "BLOCK_K": 4},
     rules=Rules(dot="banned", atomics="banned", strides=True),
+    gradients=gradients,
 )
 
 MISTAKES = [
@@ -58,6 +87,26 @@ MISTAKES = [
     ),
 ]
 
+CONTRACT = Contract(
+    usages=[
+        Usage(
+            "many rows",
+            "fast_gemv",
+            gemv.PEERS[0].call,
+            lambda length: training.tracked(gemv.case(length, 96, "bfloat16").args),
+            weights=("a",),
+        ),
+        Usage(
+            "long rows, in splits",
+            "fast_gemv",
+            gemv.PEERS[0].call,
+            lambda length: gemv.case(40, 1100 + length, layout="transposed").args,
+        ),
+    ],
+    samples=[Samples("mv", "fast_gemv")],
+)
+
+SMALL = gemv.workload(64, 256, "bfloat16")
 BENCH = Bench(
     workloads=[
         *(
@@ -67,6 +116,7 @@ BENCH = Bench(
         ),
         by_column(14336, 4096, "bfloat16"),
         by_column(14336, 4096, "float32"),
+        models.host_time(SMALL.args, SMALL.moved),
     ],
     peers=gemv.PEERS,
 )

@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: MIT. Copyright (c) 2026 The Triton Katas authors.
 """relu(A @ B + bias) for production: any shape and strides, by the path that suits them.
 
-Read it from the bottom. `fast_matmul` checks its inputs and deals with autograd and
-torch.compile, and `product` picks one of three paths. Nothing is tuned at run time.
+`fast_matmul(a, b)` replaces `a @ b` for matrices, and `fast_linear` replaces `F.linear`. They
+refuse float64, integers and complex numbers.
+
+Read it from the bottom. `matmul_forward` picks one of three paths. Nothing is tuned at run time.
 
 - `pointer_product`: the plain tiled kernel, for small or thin products and GPUs without TMA.
 - `descriptor_product`: tensor descriptors for float16 and bfloat16, persistent on large outputs.
@@ -11,7 +13,7 @@ torch.compile, and `product` picks one of three paths. Nothing is tuned at run t
 
 import functools
 import math
-import re
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
@@ -22,6 +24,7 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 INTERPRETED = triton.knobs.runtime.interpret
 ROOMY = (90, 100, 103)  # the architectures with TMA and 227 KB of shared memory a program
+KEPT: dict[tuple[Any, ...], Any] = {}  # compiled kernels, by all that Triton specialises them for
 GROUP_M = tl.constexpr(16)
 
 
@@ -152,7 +155,11 @@ def fast_matmul_kernel(
     for k in range(0, length, BLOCK_K):
         a = tl.load(a_ptrs, mask=(offs_m[:, None] < M) & (lanes[None, :] < length - k), other=0.0)
         b = tl.load(b_ptrs, mask=(lanes[:, None] < length - k) & (offs_n[None, :] < N), other=0.0)
-        acc = tl.dot(a, b, acc, input_precision="ieee")
+        if a.dtype == tl.float32:
+            # Summing each step apart rounds less. The compiler would fold a `+` back into the dot.
+            acc = tl.fma(tl.dot(a, b, input_precision="ieee"), 1.0, acc)
+        else:
+            acc = tl.dot(a, b, acc)
         a_ptrs += BLOCK_K * tl.cast(stride_ak, tl.int64)
         b_ptrs += BLOCK_K * tl.cast(stride_bk, tl.int64)
     acc = epilogue(acc, bias_ptr, stride_bias, offs_n, N, RELU)
@@ -291,20 +298,60 @@ def sum_splits_kernel(
     tl.store(c_ptr + offs[None, :], total, mask=offs[None, :] < size)
 
 
+def launch(
+    kernel: Any,
+    grid: tuple[int, int, int],
+    tensors: tuple[Any, ...],
+    scalars: tuple[Any, ...],
+    warps: int = 4,
+    stages: int = 3,
+) -> None:
+    """Launch `kernel(*tensors, *scalars)`. A repeated call skips most of Triton's host work."""
+    device = tensors[0].get_device()
+    if device >= 0 and device != torch.cuda.current_device():
+        with torch.cuda.device(device):  # Triton launches on the current GPU, not the tensor's
+            return launch(kernel, grid, tensors, scalars, warps, stages)
+    pointers = [t if t is None else (t.dtype, t.data_ptr() % 16) for t in tensors]
+    key = (kernel.fn, device, warps, stages, scalars, *pointers)
+    if compiled := KEPT.get(key):
+        compiled[grid](*tensors, *scalars)
+        return
+    compiled = kernel[grid](*tensors, *scalars, num_warps=warps, num_stages=stages)
+    if isinstance(compiled, triton.compiler.CompiledKernel):  # the interpreter makes none
+        if len(KEPT) >= 4096:
+            KEPT.clear()
+        KEPT[key] = compiled
+
+
+def opaque(fake: Callable[..., Any], mutates: tuple[str, ...] = ()) -> Callable[..., Any]:
+    """Make `torch.compile` call a function as one operator, with outputs shaped like `fake`'s."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        name = f"triton_katas::{function.__name__}"
+        operator = torch.library.custom_op(name, function, mutates_args=mutates)
+        operator.register_fake(fake)
+        return lambda *args: (operator if torch.compiler.is_compiling() else function)(*args)
+
+    return decorate
+
+
 def cdiv(x: int, y: int) -> int:
     """Return x / y rounded up. `triton.cdiv` costs the host microseconds a call."""
     return -(-x // y)
 
 
 @functools.cache
-def architecture(device: torch.device) -> int | str:
-    """Return the architecture of `device`, the current GPU. The interpreter acts as an H100."""
-    return 90 if INTERPRETED else triton.runtime.driver.active.get_current_target().arch
+def architecture(device: int) -> int | str:
+    """Return the architecture of a GPU. The interpreter acts as an H100."""
+    if INTERPRETED:
+        return 90
+    with torch.cuda.device(device):
+        return triton.runtime.driver.active.get_current_target().arch
 
 
 def starts_early(x: torch.Tensor) -> bool:
     """Return whether a kernel may start while the one before it runs, and wait for it inside."""
-    return not INTERPRETED and architecture(x.device) in ROOMY
+    return not INTERPRETED and architecture(x.get_device()) in ROOMY
 
 
 @functools.lru_cache(maxsize=4096)
@@ -375,8 +422,9 @@ def operand(x: torch.Tensor, inexact: torch.Tensor | None = None, alignment: int
     pitch = cdiv(cols, 64) * 64  # whole cache lines: TMA accepts 16 bytes, but reads them slower
     packed = x.new_empty((planes, rows, pitch), dtype=dtype)
     BLOCK_R, BLOCK_C = (2, 1024) if pitch >= 1024 else (16, 128)
-    grid = (cdiv(rows, BLOCK_R) * cdiv(pitch, BLOCK_C),)
-    repack_kernel[grid](x, packed, inexact, rows, cols, pitch, *x.stride(), BLOCK_R, BLOCK_C)
+    grid = (cdiv(rows, BLOCK_R) * cdiv(pitch, BLOCK_C), 1, 1)
+    scalars = (rows, cols, pitch, *x.stride(), BLOCK_R, BLOCK_C)
+    launch(repack_kernel, grid, (x, packed, inexact), scalars)
     return Operand(packed, [planes, rows, cols], pitch, transposed)
 
 
@@ -391,13 +439,11 @@ def pointer_product(
 ) -> None:  # fmt: skip
     """Fill `out` by the plain kernel, which takes any strides on any GPU."""
     (M, K), N = a.shape, b.shape[1]
-    strides = (*a.stride(), *b.stride(), stride_of(bias))
-
-    def grid(meta: dict[str, int]) -> tuple[int, int]:
-        return cdiv(M, meta["BLOCK_M"]) * cdiv(N, meta["BLOCK_N"]), splits
-
-    flags = (relu, splits > 1 and starts_early(a))
-    fast_matmul_kernel[grid](a, b, out, bias, only_if, M, N, K, *strides, *flags, **tile.config())
+    BLOCK_M, BLOCK_N, BLOCK_K = tile.m, tile.n, tile.k
+    grid = (cdiv(M, BLOCK_M) * cdiv(N, BLOCK_N), splits, 1)
+    scalars = (M, N, K, *a.stride(), *b.stride(), stride_of(bias))
+    scalars += (relu, splits > 1 and starts_early(a), BLOCK_M, BLOCK_N, BLOCK_K)
+    launch(fast_matmul_kernel, grid, (a, b, out, bias, only_if), scalars, tile.warps, tile.stages)
 
 
 def descriptor_product(
@@ -422,7 +468,7 @@ def descriptor_product(
         done = tiles if last is tile else tiles - tiles % sms
         grid = (cdiv(done, cdiv(done, sms)),)  # the fewest programs that need no extra wave
         arguments, config = shared_arguments(tile, tile.n // 4), tile.config()
-        if architecture(a.device) != 90:  # Blackwell's stores need the room of one stage
+        if architecture(a.get_device()) != 90:  # Blackwell's stores need the room of one stage
             config["num_stages"] -= 1
         persistent_kernel[grid](*arguments, done, *options, **config)
     if done < tiles:
@@ -460,7 +506,7 @@ def sum_splits(parts: torch.Tensor, c: torch.Tensor, bias: torch.Tensor | None, 
 
 def suitable_tiles(a: torch.Tensor, b: torch.Tensor, sms: int) -> tuple[Tile, ...]:
     """Return the tiles to choose from, and with them the path."""
-    (M, K), N, roomy = a.shape, b.shape[1], architecture(a.device) in ROOMY
+    (M, K), N, roomy = a.shape, b.shape[1], architecture(a.get_device()) in ROOMY
     # Descriptors cost the host more than a small product takes, and they count in 32 bits.
     tma = roomy and sms * 2**20 <= M * N * K and max(M, K) <= 2**30 and N <= 2**23
     if a.dtype == torch.float32:
@@ -471,60 +517,48 @@ def suitable_tiles(a: torch.Tensor, b: torch.Tensor, sms: int) -> tuple[Tile, ..
     return TMA_TILES if tma else HALF_TILES
 
 
-def product(
+@opaque(lambda a, b, bias, relu: a.new_empty((a.shape[0], b.shape[1])))
+def matmul_forward(
     a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor | None, relu: bool
 ) -> torch.Tensor:
     """Pick a path and run it. The inputs have been checked."""
-    (M, K), N = a.shape, b.shape[1]
+    (M, K), N, device = a.shape, b.shape[1], a.get_device()
     c = a.new_empty((M, N))
     if M == 0 or N == 0:
         return c
-    sms = torch.cuda.get_device_properties(a.device).multi_processor_count if a.is_cuda else 4
-    with torch.cuda.device_of(a):  # Triton launches on the current GPU, not the tensor's
-        tiles = suitable_tiles(a, b, sms)
-        if tiles is PLANES_TILES:
+    sms = torch.cuda.get_device_properties(device).multi_processor_count if device >= 0 else 4
+    tiles = suitable_tiles(a, b, sms)
+    if tiles is PLANES_TILES:
+        with torch.cuda.device_of(a):
             planes_product(a, b, c, bias, relu)
-            return c
-        tile, splits, last = plan(tiles, M, N, K, sms)
-        out, finish = c, (bias, relu)
-        if splits > 1:  # the epilogue must wait for the whole sum
-            out, finish = a.new_empty((splits, M, N), dtype=torch.float32), (None, False)
-        if tiles is TMA_TILES:
+        return c
+    tile, splits, last = plan(tiles, M, N, K, sms)
+    out, finish = c, (bias, relu)
+    if splits > 1:  # the epilogue must wait for the whole sum
+        out, finish = a.new_empty((splits, M, N), dtype=torch.float32), (None, False)
+    if tiles is TMA_TILES:
+        with torch.cuda.device_of(a):
             descriptor_product(a, b, out, *finish, tile, splits, last, sms)
-        else:
-            pointer_product(a, b, out, *finish, tile, splits)
-        if splits > 1:
+    else:
+        pointer_product(a, b, out, *finish, tile, splits)
+    if splits > 1:
+        with torch.cuda.device_of(a):
             sum_splits(out, c, bias, relu)
     return c
 
 
-# Operator names are global. The module's name keeps two copies of this file apart.
-OPERATOR = "fast_matmul::in_" + re.sub(r"[^0-9A-Za-z]", "_", __name__)
-
-
-@torch.library.custom_op(OPERATOR, mutates_args=())
-def opaque_product(
-    a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor | None, relu: bool
-) -> torch.Tensor:
-    """Run `product` as one operator, which torch.compile calls without looking inside."""
-    return product(a, b, bias, relu)
-
-
-@opaque_product.register_fake
-def _(a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor | None, relu: bool) -> torch.Tensor:
-    return a.new_empty((a.shape[0], b.shape[1]))
-
-
-class Differentiable(torch.autograd.Function):
-    """`product` with its gradients, which are two more products."""
+class Matmul(torch.autograd.Function):
+    """The product with its gradients, which are two more and can be differentiated in turn."""
 
     @staticmethod
     def forward(
         ctx: Any, a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor | None, relu: bool
     ) -> torch.Tensor:
-        """Compute C, and keep it if ReLU's gradient will need it."""
-        c = (opaque_product if torch.compiler.is_compiling() else product)(a, b, bias, relu)
-        ctx.save_for_backward(a, b, c if relu else None)
+        """Compute C, and keep only what the wanted gradients will need."""
+        c = matmul_forward(a, b, bias, relu)
+        kept = (a if b.requires_grad else None, b if a.requires_grad else None)
+        ctx.save_for_backward(*kept, c if relu else None)
+        ctx.by_rows = b.is_contiguous()
         return c
 
     @staticmethod
@@ -533,10 +567,42 @@ class Differentiable(torch.autograd.Function):
         a, b, c = ctx.saved_tensors
         if c is not None:
             grad = grad.masked_fill(c <= 0, 0.0)
-        grad_a = fast_matmul(grad, b.T) if ctx.needs_input_grad[0] else None
-        grad_b = fast_matmul(a.T, grad) if ctx.needs_input_grad[1] else None
+        grad_a = product(grad, b.T) if ctx.needs_input_grad[0] else None
+        grad_b = None
+        if ctx.needs_input_grad[1]:  # laid out as B is, or autograd would copy a layer's gradient
+            grad_b = product(a.T, grad) if ctx.by_rows else product(grad.T, a).T
         grad_bias = grad.sum(0) if ctx.needs_input_grad[2] else None
         return grad_a, grad_b, grad_bias, None
+
+
+def product(
+    a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor | None = None, relu: bool = False
+) -> torch.Tensor:
+    """Multiply, through autograd only if a gradient is wanted: that costs the host time."""
+    tracked = a.requires_grad or b.requires_grad or (bias is not None and bias.requires_grad)
+    if tracked and torch.is_grad_enabled():
+        return Matmul.apply(a, b, bias, relu)
+    return matmul_forward(a, b, bias, relu)
+
+
+def checked(
+    a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor | None
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor | None]:
+    """Return the inputs as autocast would convert them, if their dtypes and devices will do."""
+    device, kind = a.device, "cuda" if a.is_cuda else "cpu"
+    if b.device != device or (bias is not None and bias.device != device):
+        got = [x.device for x in (a, b, bias) if x is not None]
+        raise ValueError(f"devices must match, got {got}")
+    if torch.is_autocast_enabled(kind):
+        to = torch.get_autocast_dtype(kind)
+        a, b, bias = (x.to(to) if x is not None and x.dtype in DTYPES else x for x in (a, b, bias))
+    dtype = a.dtype
+    if dtype not in DTYPES or b.dtype != dtype or (bias is not None and bias.dtype != dtype):
+        got = [x.dtype for x in (a, b, bias) if x is not None]
+        raise ValueError(f"dtypes must match and be one of {DTYPES}, got {got}")
+    if kind != "cuda" and not INTERPRETED:
+        raise ValueError(f"the device is {device}: use a GPU, or set TRITON_INTERPRET=1")
+    return a, b, bias
 
 
 def fast_matmul(
@@ -545,20 +611,26 @@ def fast_matmul(
     """Return `a @ b`, plus `bias` if given, through ReLU if asked. Shapes: (M, K), (K, N), (N,)."""
     if a.ndim != 2 or b.ndim != 2 or a.shape[1] != b.shape[0]:
         raise ValueError(f"shapes must be (M, K) and (K, N), got {a.shape} and {b.shape}")
-    if bias is not None and bias.shape != b.shape[1:]:
+    if bias is not None and bias.shape != (b.shape[1],):
         raise ValueError(f"the shape of bias must be ({b.shape[1]},), got {bias.shape}")
-    inputs = (a, b) if bias is None else (a, b, bias)
-    if a.dtype not in DTYPES or any(x.dtype != a.dtype for x in inputs):
-        got = [x.dtype for x in inputs]
-        raise ValueError(f"dtypes must match and be one of {DTYPES}, got {got}")
-    if any(x.device != a.device for x in inputs):
-        raise ValueError(f"devices must match, got {[x.device for x in inputs]}")
-    if not (a.is_cuda or INTERPRETED):
-        raise ValueError(f"the device is {a.device}: use a GPU, or set TRITON_INTERPRET=1")
+    return product(*checked(a, b, bias), bool(relu))
 
-    if any(x.requires_grad for x in inputs) and torch.is_grad_enabled():
-        return Differentiable.apply(a, b, bias, bool(relu))
-    return (opaque_product if torch.compiler.is_compiling() else product)(a, b, bias, bool(relu))
+
+def fast_linear(
+    input: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None
+) -> torch.Tensor:
+    """Return `input @ weight.T + bias`, for `input` (..., K) and `weight` (N, K) or (K,)."""
+    shape, features = input.shape, weight.shape
+    if not shape or len(features) not in (1, 2) or shape[-1] != features[-1]:
+        raise ValueError(f"shapes must be (..., K) and (N, K) or (K,), got {shape} and {features}")
+    input, weight, bias = checked(input, weight, bias)
+    a = input.flatten(0, -2) if len(shape) > 1 else input[None]
+    b = weight.T if len(features) == 2 else weight[:, None]
+    fused = bias is None or bias.shape == (b.shape[1],)
+    c = product(a, b, bias if fused else None)
+    if len(shape) != 2 or len(features) != 2:
+        c = c.view((*shape[:-1], *features[:-1]))
+    return c if fused else c + bias.expand(c.shape)
 
 
 def run(M: int = 128, N: int = 128, K: int = 128) -> bool:

@@ -6,18 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from triton_katas.families import common, matmul, products
+from triton_katas.families import common, matmul, models, products, training
 from triton_katas.families.products import with_arguments
 from triton_katas.spec import (
     Array,
     Bench,
     Case,
+    Contract,
     Expect,
     Mistake,
     Peer,
     Rules,
+    Samples,
     Spec,
     Tensor,
+    Usage,
     Workload,
     normal,
     planted,
@@ -120,6 +123,7 @@ PATHS = [
     filled(PLANES_CASE, "tiny times large", a=normal(1e-37), b=normal(1e15), bias=normal(0)),
     backward(fused(9, 11, 13)),
     backward(matmul.case(9, 11, 13, "bfloat16")),
+    backward(matmul.case(9, 11, 13, layouts=B_T, advisory=True)),
     # Nine large tiles for eight multiprocessors: the ninth is cut up for a second launch.
     matmul.case(380, 760, 1400, "float16", launches=PERSISTENT + DESCRIPTORS, sms=8),
 ]
@@ -136,6 +140,7 @@ LARGE_PATHS = [
     special(fused(1021, 1027, 515, "float32", BOTH_T, launches=PLANES, **LARGE)),
     fused(1021, 1027, 515, "float32", BOTH_T, launches=PLANES, **LARGE),
     backward(matmul.case(1024, 768, 512, "bfloat16", bias=True, launches=DESCRIPTORS, **LARGE)),
+    backward(matmul.case(1000, 768, 512, "bfloat16", B_T, advisory=True, gpu_only=True)),
     through(graphed, fused(1021, 1027, 515, "float32", BOTH_T)),
     through(graphed, fused(128, 128, 65536, "float16")),
     through(compiled, fused(2048, 2048, 520, "bfloat16")),
@@ -203,6 +208,38 @@ def eager_fused(a: Any, b: Any, bias: Any, relu: bool) -> Any:
     return bias.addmm(a, b).relu()
 
 
+def linear(input: Any, weight: Any, bias: Any) -> Any:
+    import torch
+
+    return torch.nn.functional.linear(input, weight, bias)
+
+
+def layer(length: int) -> dict[str, Any]:
+    shapes = {"input": (2, length, 64), "weight": (48, 64), "bias": (48,)}
+    return training.tracked({name: Tensor(shape, "bfloat16") for name, shape in shapes.items()})
+
+
+CONTRACT = Contract(
+    usages=[
+        Usage("a linear layer", "fast_linear", linear, layer, weights=("weight", "bias")),
+        Usage(
+            "with bias and ReLU",
+            "fast_matmul",
+            eager_fused,
+            lambda length: training.tracked(fused(length, 35, 41).args),
+            weights=("b", "bias"),
+        ),
+        Usage(
+            "K in splits",
+            "fast_matmul",
+            products.PEERS[0].call,
+            lambda length: matmul.operands(length, 16, 4096, "float16"),
+        ),
+    ],
+    samples=[Samples("mm", "fast_matmul"), Samples("nn.functional.linear", "fast_linear")],
+)
+
+
 def cublaslt(a: Any, b: Any, bias: Any, relu: bool) -> Any:
     import torch
 
@@ -241,6 +278,7 @@ def timed_linear(*shape: int) -> Workload:
 
 BIG = [(4096,) * 3, (2048,) * 3, (8192,) * 3, (8192, 14336, 4096), (16384, 4096, 1024)]
 HALVES = ("bfloat16", "float16")
+TINY = matmul.workload(16, 256, 256, "bfloat16")
 
 BENCH = Bench(
     workloads=[
@@ -255,6 +293,7 @@ BENCH = Bench(
         timed_linear(4096, 4096, 4096),
         timed_linear(16, 4096, 4096),
         matmul.workload(4096, 4096, 4096, "float32", group="float32, TF32 off"),
+        models.host_time(TINY.args, TINY.moved),
     ],
     peers=products.PEERS,
 )

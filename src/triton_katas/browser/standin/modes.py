@@ -112,6 +112,7 @@ PROVIDED.update(
         "enable_grad": lambda: GradMode(True),
         "set_grad_enabled": _SetGradMode,
         "is_grad_enabled": lambda: now.grad,
+        "is_autocast_enabled": lambda device_type="cuda": False,  # the stand-in cannot enable it
         "get_default_dtype": lambda: now.dtype,
         "get_default_device": lambda: now.device,
         "backends.cuda.matmul.allow_tf32": False,
