@@ -51,7 +51,7 @@ MISTAKES = [
     Mistake(
         "A step that straddles two groups",
         {"math.gcd(GROUP, 128)": "min(1 << GROUP.bit_length() - 1, 128)"},
-        "wrong-values",
+        "out-of-bounds",
         "A step has one scale, so it must divide the group, and not only fit in it.",
     ),
     Mistake(
