@@ -112,13 +112,16 @@ def fast_adamw_kernel(
     p, g = tl.load(row + PARAM * count), tl.load(row + GRAD * count)
     m, v = tl.load(row + EXP_AVG * count), tl.load(row + EXP_AVG_SQ * count)
     most = tl.load(row + MAX_SQ * count) if AMSGRAD else v
-    offs = start + tl.arange(0, BLOCK)
     if tl.load(table_ptr + FOUND_INF) != 0:
         return
     if (start + BLOCK <= size) & ((p | g | m | v | most) % 16 == 0):  # loads of 16 bytes a thread
+        offs = start + tl.arange(0, BLOCK)
         update((p, g, m, v, most), factors, offs, None, DTYPE, GRAD_DTYPE, AMSGRAD, MAXIMIZE)
-    else:
-        update((p, g, m, v, most), factors, offs, offs < size, DTYPE, GRAD_DTYPE, AMSGRAD, MAXIMIZE)
+    else:  # in quarters, or this rare path would set the registers of every program
+        for first in range(0, tl.minimum(size - start, BLOCK).to(tl.int32), BLOCK // 4):
+            part = start + first + tl.arange(0, BLOCK // 4)
+            mask = part < size
+            update((p, g, m, v, most), factors, part, mask, DTYPE, GRAD_DTYPE, AMSGRAD, MAXIMIZE)
 
 
 def launch(
