@@ -27,6 +27,7 @@ COMMANDS = {
     "trace": "draw which program of a kernel touches which element",
     "bench": "time a kernel against PyTorch on a GPU",
     "record": "check and time solutions on a GPU, and store the results",
+    "contract": "hold drop-ins to their contract, and store the results of a GPU",
     "compile": "show what a script's launches cost and compile to, or store solutions' reports",
     "build": "build the site",
 }

@@ -25,6 +25,7 @@ _TIMED_BY = {
     "bench/timing.py": "race",
     "bench/ceilings.py": "copy_bandwidth matrix_rate",
 }
+_CONTRACT = {"anywhere.py": "CHECKS", "on_gpu.py": "CHECKS", "opinfo.py": "tally"}
 _NOT_IN_A_RECORD = ("tolerance", "trace", "trace_constants", "bare")  # prose, picture, adapter
 
 
@@ -56,6 +57,14 @@ def of_timings(problem: Problem) -> str:
     """Return the fingerprint of the solution, its workloads and peers, and how they are timed."""
     reach = _from_spec(problem, _TIMED_BY, lambda keyword: keyword == "mutates")
     return reach.add(problem.spec_path, "BENCH").digest()
+
+
+def of_contract(problem: Problem) -> str:
+    """Return the fingerprint of a drop-in, its usages, and the checks of its results."""
+    reach = Reach().add_file(problem.solution_path).add(problem.spec_path, "CONTRACT")
+    for file, name in _CONTRACT.items():
+        reach.add(PACKAGE / "contract" / file, name)
+    return reach.digest()
 
 
 def of_files(paths: Iterable[Path]) -> str:

@@ -58,6 +58,19 @@ class NoBinary:
         pass
 
 
+class Watched:
+    """A real compiled kernel, whose launches go the long way round, so that each one is seen."""
+
+    def __init__(self, kernel: Any, options: Mapping[str, Any], binary: Any) -> None:
+        self._launching, self._binary = NoBinary(kernel, options), binary
+
+    def __getitem__(self, grid: Any) -> Callable[..., Any]:
+        return self._launching[grid]
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._binary, name)
+
+
 class _Driver:
     @property
     def utils(self) -> "_Driver":

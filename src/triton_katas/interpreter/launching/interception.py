@@ -44,7 +44,8 @@ class _Route:
 
 
 def _on_gpu(kernel: Any, launch: Launch) -> Any:
-    return _jit_run(kernel, grid=launch.grid, warmup=False, **launch.arguments, **launch.options)
+    binary = _jit_run(kernel, grid=launch.grid, warmup=False, **launch.arguments, **launch.options)
+    return driver.Watched(kernel, launch.options, binary)
 
 
 _route = _Route(_on_gpu)
@@ -150,7 +151,7 @@ def _execute(kernel: Any, launch: Launch) -> Any:
     except Fault as fault:
         state.watch.fault = state.watch.fault or fault
         raise
-    return driver.NoBinary() if binary is None else binary
+    return driver.NoBinary(kernel, launch.options) if binary is None else binary
 
 
 def _replay(origin: _Origin, launch: Launch, changes: dict[str, Any]) -> None:

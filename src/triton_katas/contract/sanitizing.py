@@ -1,0 +1,69 @@
+"""Runs a drop-in under NVIDIA's `compute-sanitizer`, which starts this module as its program."""
+
+import math
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from triton_katas import catalog, spec
+from triton_katas.catalog import Problem
+from triton_katas.contract.tallies import Tally
+from triton_katas.errors import KatasError
+from triton_katas.runner import forking
+
+TOOLS = ("memcheck", "racecheck")
+_SECONDS = 600
+_MOST_ELEMENTS = {"memcheck": 2**26, "racecheck": 2**19}  # a sanitized kernel is slow
+
+
+def program() -> str | None:
+    return shutil.which("compute-sanitizer")
+
+
+def tally(problem: Problem, tool: str) -> list[Tally]:
+    """Run the usages and the spec's cases, watching only the file's own kernels."""
+    names = "|".join(re.findall(r"^def (\w+_kernel)\(", problem.solution(), re.MULTILINE))
+    command = [program() or "", "--tool", tool, "--error-exitcode", "1"]
+    command += ["--kernel-name", f"regex={names}", sys.executable, "-m", __name__]
+    # Or a stray access would land in the allocator's pool, and be legal.
+    variables = forking.environment("gpu") | {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
+    ran = subprocess.run(
+        [*command, str(problem.root), problem.slug, tool],
+        env=variables,
+        capture_output=True,
+        text=True,
+        timeout=_SECONDS,
+        check=False,
+    )
+    found = Tally("sanitizer")
+    if ran.returncode:
+        reports = [line for line in ran.stdout.splitlines() if line.strip("= ")][1:5]
+        found.fail(tool, KatasError(" ".join([*reports, *ran.stderr.splitlines()[-1:]])))
+    else:
+        found.add(0.0)
+    return [found]
+
+
+def _main(root: str, slug: str, tool: str) -> None:
+    import torch
+
+    from triton_katas.contract.subject import Subject, imported, results
+    from triton_katas.spec import tensors
+
+    problem = catalog.find(slug, Path(root))
+    loaded, module = spec.load(problem.spec_path), imported(problem.solution_path, slug)
+    assert loaded.contract
+    for usage in loaded.contract.usages:
+        Subject(usage, getattr(module, usage.function), "cuda").run()
+    for case in loaded.spec.cases:
+        size = sum(math.prod(tensor.shape) for tensor in case.tensors)
+        if not (case.raises or case.call or "far" in case.layouts or size > _MOST_ELEMENTS[tool]):
+            arguments = tensors.make_arguments(case, "cuda")
+            results(getattr(module, slug)(**arguments), arguments)
+    torch.cuda.synchronize()
+
+
+if __name__ == "__main__":
+    _main(*sys.argv[1:])
