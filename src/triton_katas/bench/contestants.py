@@ -3,6 +3,7 @@
 import importlib.util
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -15,6 +16,8 @@ from triton_katas.grader.adapter import replay
 from triton_katas.grader.session import Session
 from triton_katas.spec import Peer
 from triton_katas.submission.file import bound, takes
+
+Drive = Callable[..., Callable[[], Any]] | None
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,15 @@ def from_peer(peer: Peer) -> Contestant:
     return Contestant(peer.name, "peer", call, peer.setup, peer.needs if absent else None)
 
 
-def from_file(session: Session) -> Contestant:
+def from_solution(session: Session, drive: Drive = None) -> Contestant:
+    """Return the contestant for our own file. With `drive`, it is timed on a step of its state."""
+    slug, launcher = session.task.slug, session.lookup(session.task.slug)
+    if drive is None:
+        return Contestant(slug, "ours", launcher)
+    return Contestant(slug, "ours", lambda step: step(), lambda **a: {"step": drive(launcher, **a)})
+
+
+def from_file(session: Session, drive: Drive = None) -> Contestant:
     """Return the contestant for a learner's loaded file: its launcher, or else its bare kernel."""
     task, name = session.task, Path(session.submission.filename).name
     launcher, wanted = session.lookup(task.slug), task.spec.trace.args
@@ -49,6 +60,8 @@ def from_file(session: Session) -> Contestant:
     def entered(label: str, prepare: Callable[..., Callable[[], Any]]) -> Contestant:
         return Contestant(label, "yours", lambda call: call(), lambda **a: {"call": prepare(**a)})
 
+    if drive and launcher:
+        return entered(name, partial(drive, launcher))
     if takes(launcher, wanted):
         return entered(name, lambda **arguments: bound(launcher, arguments))
     if task.spec.bare is None:

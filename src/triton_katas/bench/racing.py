@@ -12,7 +12,13 @@ import torch
 
 from triton_katas import runner, spec
 from triton_katas.bench import ceilings
-from triton_katas.bench.contestants import Contestant, forget_tuning, from_file, from_peer
+from triton_katas.bench.contestants import (
+    Contestant,
+    forget_tuning,
+    from_file,
+    from_peer,
+    from_solution,
+)
 from triton_katas.bench.heat import Heat, release_memory
 from triton_katas.bench.results import COPY, Report, Result
 from triton_katas.catalog import Problem
@@ -38,10 +44,10 @@ def measure(
         files = [
             _load(Submission(task.solution, str(problem.solution_path)), task, "katas_solution")
         ]
-        launchers = [Contestant(problem.slug, "ours", files[0].lookup(problem.slug))]
+        launchers = [from_solution(files[0], loaded.drive)]
         if yours:
             files.append(_load(yours, task, "katas_learner"))
-            launchers.append(from_file(files[1]))
+            launchers.append(from_file(files[1], loaded.drive))
         heats = _heats(loaded, chosen, launchers)
     for heat in heats:
         with _deadline():

@@ -27,7 +27,9 @@ def tally(path: Path, slug: str, loaded: Loaded, target: str, full: bool) -> Tal
     with offline.compiling(target) as large, _Idle():
         for workload in loaded.bench.workloads:
             real = tensors.realised(workload.args, "cuda", lambda name, tensor: hollow(tensor))
-            returned = getattr(module, slug)(**(workload.setup(**real) if workload.setup else real))
+            function = getattr(module, slug)
+            given = workload.setup(**real) if workload.setup else real
+            returned = loaded.drive(function, **given)() if loaded.drive else function(**given)
             results(returned, real, lambda outputs: [*map(torch.empty_like, outputs)])
     found = Tally("compile")
     for report in [*small, *large]:

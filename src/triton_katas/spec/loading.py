@@ -1,8 +1,10 @@
 """Reads a spec file."""
 
 import runpy
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from triton_katas.errors import KatasError
 from triton_katas.spec.bench import Bench
@@ -19,6 +21,11 @@ class Loaded:
     mistakes: list[Mistake]
     bench: Bench
     contract: Contract | None = None
+
+    @property
+    def drive(self) -> Callable[..., Callable[[], Any]] | None:
+        """The first usage's `drive`, through which the benchmark's workloads go too."""
+        return self.contract.usages[0].drive if self.contract else None
 
 
 def load(path: Path) -> Loaded:
