@@ -96,6 +96,7 @@ print(here == {pathlib.Path.cwd()}, sys.modules["torch"].STAND_IN)
 def test_the_bundle_judges_with_neither_torch_nor_tritons_binary(tmp_path):
     """On each supported Triton, where the browser tests see only one."""
     problems = [[*track][1] for _, track in groupby(catalog.lessons(), lambda each: each.track)]
+    problems.append(catalog.find("fast_gemv"))  # for what a drop-in asks of torch
     packed = bundle.bundle(problems)
     assert packed == bundle.bundle(problems)
     zipfile.ZipFile(io.BytesIO(packed)).extractall(tmp_path)

@@ -54,7 +54,9 @@ torch.finfo(a.dtype).eps; torch.finfo(a.dtype).min; torch.iinfo(torch.int8).max;
 a.clone().copy_(v); a.clone().fill_(2); a.clone().T.zero_()
 torch.add(a, b, out=torch.empty_like(a)); assign(a, (0, slice(2)), 7); assign(a, i, b[:3])
 assign(a, a > 0, 0); assign(a, (..., 1), b[:, 0]); torch.searchsorted(i.sort().values, i)
-adamw(a.float(), b.float()); torch.testing.assert_close(a, a)
+adamw(a.float(), b.float()); torch.testing.assert_close(a, a); a.get_device()
+torch.is_autocast_enabled("cuda"); torch.is_autocast_enabled(); torch.compiler.is_compiling()
+str(torch.get_autocast_dtype("cpu")); str(torch.get_autocast_dtype("cuda"))
 """
 VIEW_STEPS = """
 [..., ::2]; [1:]; [None]; .transpose(0, -1); .movedim(0, -1); .flatten(); .contiguous(); .clone()

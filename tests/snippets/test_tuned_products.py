@@ -1,4 +1,4 @@
-"""What the grader cannot see of the tuned products: other GPUs, compilations and the rule."""
+"""What the grader cannot see of the tuned products: other GPUs, the rule and `fast_linear`."""
 
 import runpy
 from unittest import mock
@@ -124,6 +124,61 @@ def splits_by_depth():
 
 def test_every_plan_keeps_its_loop_in_32_bits_and_its_grid_in_bounds(in_child):
     assert all(splits * 2**30 >= K and splits <= 256 for K, splits in in_child(splits_by_depth))
+
+
+# The shapes of the input, the weight and the bias.
+LAYERS = [
+    ((5,), (3, 5), (3,)),
+    ((5,), (5,), ()),
+    ((2, 3, 5), (5,), None),
+    ((2, 1, 3, 5), (4, 5), ()),
+    ((3, 5), (4, 5), (3, 1)),
+    ((2, 0, 5), (4, 5), (4,)),
+    ((2, 3, 0), (4, 0), (4,)),
+]
+
+
+def compare_layers():
+    import torch
+
+    torch.manual_seed(0)
+    fast_linear = solution("fast_matmul")["fast_linear"]
+    for shapes in LAYERS:
+        args = [torch.randn(shape, requires_grad=True) for shape in shapes if shape is not None]
+        ours, theirs = fast_linear(*args), torch.nn.functional.linear(*args)
+        torch.testing.assert_close(ours, theirs)
+        grad = torch.randn_like(theirs)
+        torch.testing.assert_close(*(torch.autograd.grad(y, args, grad) for y in (ours, theirs)))
+    x, weight = torch.randn(3, 5), torch.randn(4, 5, requires_grad=True)
+    laid_out = torch.autograd.grad(fast_linear(x, weight).sum(), weight)[0].stride()
+    kept = fast_linear(x.requires_grad_(), weight.detach()).grad_fn.saved_tensors
+    return laid_out, [tensor is not None for tensor in kept]
+
+
+def test_fast_linear_matches_torch_and_wastes_no_memory_on_a_weight(in_child):
+    laid_out, kept = in_child(compare_layers)
+    assert laid_out == (5, 1), "autograd would copy the weight's gradient"
+    assert kept == [False, True, False], "a frozen weight's layer needs no input kept"
+
+
+def second_derivatives(slug, shape):
+    import torch
+
+    torch.manual_seed(0)
+    args = [torch.randn(each, requires_grad=True) for each in ((3, 5), shape)]
+
+    def penalty_gradients(multiply):
+        first = torch.autograd.grad(multiply(*args).sin().sum(), args, create_graph=True)
+        second = torch.autograd.grad(sum(grad.square().sum() for grad in first), args)
+        return torch.cat([grad.flatten() for grad in second]).tolist()
+
+    return penalty_gradients(solution(slug)[slug]), penalty_gradients(torch.matmul)
+
+
+@pytest.mark.parametrize(("slug", "shape"), [("fast_matmul", (5, 4)), ("fast_gemv", (5,))])
+def test_a_gradient_can_be_differentiated_again(in_child, slug, shape):
+    ours, theirs = in_child(second_derivatives, slug, shape)
+    assert ours == pytest.approx(theirs, rel=1e-4, abs=1e-4)
 
 
 def worst_error_without_tma():

@@ -113,6 +113,7 @@ PROVIDED.update(
         "set_grad_enabled": _SetGradMode,
         "is_grad_enabled": lambda: now.grad,
         "is_autocast_enabled": lambda device_type="cuda": False,  # the stand-in cannot enable it
+        "get_autocast_dtype": lambda kind: dtypes.bfloat16 if kind == "cpu" else dtypes.float16,
         "get_default_dtype": lambda: now.dtype,
         "get_default_device": lambda: now.device,
         "backends.cuda.matmul.allow_tf32": False,
