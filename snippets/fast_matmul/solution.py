@@ -42,11 +42,6 @@ class Tile(NamedTuple):
         """Return how many of these tiles cover an (M, N) matrix."""
         return cdiv(M, self.m) * cdiv(N, self.n)
 
-    def config(self) -> dict[str, int]:
-        """Return this tile as a launch's keyword arguments."""
-        blocks = {"BLOCK_M": self.m, "BLOCK_N": self.n, "BLOCK_K": self.k}
-        return blocks | {"num_warps": self.warps, "num_stages": self.stages}
-
 
 # Largest first. SINGLE_TILES and HALF_TILES fit in 64 KB of shared memory, so any GPU runs them.
 SINGLE_TILES = (Tile(64, 64, 32, 4, 3, 25), Tile(32, 64, 32, 4, 3, 15), Tile(16, 32, 64, 4, 3, 6))
@@ -168,7 +163,7 @@ def fast_matmul_kernel(
 
 @triton.jit(do_not_specialize=["M", "first_tile"])
 def descriptor_kernel(
-    a_desc, b_desc, c_desc, c_ptr, bias_ptr, M, N, K, first_tile, stride_bias,
+    c_ptr, bias_ptr, a_desc, b_desc, c_desc, M, N, K, first_tile, stride_bias,
     RELU: tl.constexpr, A_T: tl.constexpr, B_T: tl.constexpr,
     WHOLE_M: tl.constexpr, WHOLE_N: tl.constexpr,
     BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr,
@@ -195,7 +190,7 @@ def descriptor_kernel(
 
 @triton.jit(do_not_specialize=["M", "tiles"])
 def persistent_kernel(
-    a_desc, b_desc, c_desc, c_ptr, bias_ptr, M, N, K, tiles, stride_bias,
+    c_ptr, bias_ptr, a_desc, b_desc, c_desc, M, N, K, tiles, stride_bias,
     RELU: tl.constexpr, A_T: tl.constexpr, B_T: tl.constexpr,
     BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr,
 ):  # fmt: skip
@@ -233,7 +228,7 @@ def persistent_kernel(
 
 @triton.jit(do_not_specialize=["M"])
 def planes_kernel(
-    a_desc, b_desc, c_ptr, bias_ptr, M, N, K, stride_bias,
+    c_ptr, bias_ptr, a_desc, b_desc, M, N, K, stride_bias,
     RELU: tl.constexpr, A_T: tl.constexpr, B_T: tl.constexpr,
     BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr,
 ):  # fmt: skip
@@ -305,18 +300,24 @@ def launch(
     scalars: tuple[Any, ...],
     warps: int = 4,
     stages: int = 3,
+    **options: Any,
 ) -> None:
     """Launch `kernel(*tensors, *scalars)`. A repeated call skips most of Triton's host work."""
     device = tensors[0].get_device()
     if device >= 0 and device != torch.cuda.current_device():
         with torch.cuda.device(device):  # Triton launches on the current GPU, not the tensor's
-            return launch(kernel, grid, tensors, scalars, warps, stages)
-    pointers = [t if t is None else (t.dtype, t.data_ptr() % 16) for t in tensors]
-    key = (kernel.fn, device, warps, stages, scalars, *pointers)
+            return launch(kernel, grid, tensors, scalars, warps, stages, **options)
+    pointers = [
+        (t.dtype, t.data_ptr() % 16)
+        if isinstance(t, torch.Tensor)
+        else t and (t.base.dtype, *t.block_shape)  # None, or a tensor descriptor
+        for t in tensors
+    ]
+    key = (kernel.fn, device, warps, stages, scalars, *pointers, *options.items())
     if compiled := KEPT.get(key):
         compiled[grid](*tensors, *scalars)
         return
-    compiled = kernel[grid](*tensors, *scalars, num_warps=warps, num_stages=stages)
+    compiled = kernel[grid](*tensors, *scalars, num_warps=warps, num_stages=stages, **options)
     if isinstance(compiled, triton.compiler.CompiledKernel):  # the interpreter makes none
         if len(KEPT) >= 4096:
             KEPT.clear()
@@ -456,25 +457,25 @@ def descriptor_product(
     # it reads, so that is worth a copy if many tiles use it.
     left, right = operand(a), operand(b, alignment=32 if M >= 2048 else 16)
 
-    def shared_arguments(block: Tile, store_n: int) -> tuple[Any, ...]:
+    def tensors_for(block: Tile, store_n: int) -> tuple[Any, ...]:
         a_desc, b_desc = left.descriptor(block.m, block.k), right.descriptor(block.k, block.n)
         by_tma = splits == 1 and describable(out)
         c_desc = TensorDescriptor(out, [M, N], [N, 1], [block.m, store_n]) if by_tma else None
-        return a_desc, b_desc, c_desc, out, bias, M, N, K
+        return out, bias, a_desc, b_desc, c_desc
 
     options = (stride_of(bias), relu, left.transposed, right.transposed)
     tiles, done = tile.cover(M, N), 0
     if tile is TMA_TILES[0] and tiles > sms and splits == 1:
         done = tiles if last is tile else tiles - tiles % sms
-        grid = (cdiv(done, cdiv(done, sms)),)  # the fewest programs that need no extra wave
-        arguments, config = shared_arguments(tile, tile.n // 4), tile.config()
-        if architecture(a.get_device()) != 90:  # Blackwell's stores need the room of one stage
-            config["num_stages"] -= 1
-        persistent_kernel[grid](*arguments, done, *options, **config)
+        grid = (cdiv(done, cdiv(done, sms)), 1, 1)  # the fewest programs that need no extra wave
+        # Blackwell's stores need the room of one stage.
+        stages = tile.stages if architecture(a.get_device()) == 90 else tile.stages - 1
+        scalars = (M, N, K, done, *options, tile.m, tile.n, tile.k)
+        launch(persistent_kernel, grid, tensors_for(tile, tile.n // 4), scalars, tile.warps, stages)
     if done < tiles:
-        grid = ((tiles - done) * last.cover(tile.m, tile.n), splits)
-        arguments = shared_arguments(last, last.n)
-        descriptor_kernel[grid](*arguments, done, *options, tile.m, tile.n, **last.config())
+        grid = ((tiles - done) * last.cover(tile.m, tile.n), splits, 1)
+        scalars = (M, N, K, done, *options, tile.m, tile.n, last.m, last.n, last.k)
+        launch(descriptor_kernel, grid, tensors_for(last, last.n), scalars, last.warps, last.stages)
 
 
 def planes_product(
@@ -484,10 +485,9 @@ def planes_product(
     (M, K), N, tile = a.shape, b.shape[1], PLANES_TILES[0]
     inexact = a.new_zeros(1, dtype=torch.int32)
     left, right = operand(a, inexact), operand(b, inexact)
-    planes_kernel[(tile.cover(M, N),)](
-        left.descriptor(tile.m, tile.k), right.descriptor(tile.k, tile.n), c, bias, M, N, K,
-        stride_of(bias), relu, left.transposed, right.transposed, **tile.config(),
-    )  # fmt: skip
+    tensors = (c, bias, left.descriptor(tile.m, tile.k), right.descriptor(tile.k, tile.n))
+    scalars = (M, N, K, stride_of(bias), relu, left.transposed, right.transposed, *tile[:3])
+    launch(planes_kernel, (tile.cover(M, N), 1, 1), tensors, scalars, tile.warps, tile.stages)
     # The GPU reads the flag. Reading it here would stall the host, and break a CUDA graph.
     pointer_product(a, b, c, bias, relu, SINGLE_TILES[0], splits=1, only_if=inexact)
 
@@ -497,11 +497,9 @@ def sum_splits(parts: torch.Tensor, c: torch.Tensor, bias: torch.Tensor | None, 
     splits, M, N = parts.shape
     BLOCK_S = 1 << (splits - 1).bit_length()
     BLOCK = max(2048 // BLOCK_S, 1)
-    early = {"EARLY": True, "launch_pdl": True} if starts_early(c) else {"EARLY": False}
-    grid = (cdiv(M * N, BLOCK),)
-    sum_splits_kernel[grid](
-        parts, c, bias, M * N, N, splits, stride_of(bias), relu, BLOCK_S, BLOCK, **early
-    )
+    options = {"launch_pdl": True} if starts_early(c) else {}  # an option that only NVIDIA has
+    scalars = (M * N, N, splits, stride_of(bias), relu, BLOCK_S, BLOCK, bool(options))
+    launch(sum_splits_kernel, (cdiv(M * N, BLOCK), 1, 1), (parts, c, bias), scalars, **options)
 
 
 def suitable_tiles(a: torch.Tensor, b: torch.Tensor, sms: int) -> tuple[Tile, ...]:
@@ -529,21 +527,18 @@ def matmul_forward(
     sms = torch.cuda.get_device_properties(device).multi_processor_count if device >= 0 else 4
     tiles = suitable_tiles(a, b, sms)
     if tiles is PLANES_TILES:
-        with torch.cuda.device_of(a):
-            planes_product(a, b, c, bias, relu)
+        planes_product(a, b, c, bias, relu)
         return c
     tile, splits, last = plan(tiles, M, N, K, sms)
     out, finish = c, (bias, relu)
     if splits > 1:  # the epilogue must wait for the whole sum
         out, finish = a.new_empty((splits, M, N), dtype=torch.float32), (None, False)
     if tiles is TMA_TILES:
-        with torch.cuda.device_of(a):
-            descriptor_product(a, b, out, *finish, tile, splits, last, sms)
+        descriptor_product(a, b, out, *finish, tile, splits, last, sms)
     else:
         pointer_product(a, b, out, *finish, tile, splits)
     if splits > 1:
-        with torch.cuda.device_of(a):
-            sum_splits(out, c, bias, relu)
+        sum_splits(out, c, bias, relu)
     return c
 
 
