@@ -76,8 +76,8 @@ def fast_linear_cross_entropy_kernel(
         total = total * tl.exp(top - new_top) + tl.sum(tl.exp(z - new_top), 1, keep_dims=True)
         if SMOOTH:
             weights = load_class_weights(class_ptr, cols, V)
-            gaps += mass * new_top - mass * top
-            gaps += tl.sum(tl.where(cols < V, weights * (new_top - z), 0.0), 1, keep_dims=True)
+            gaps += mass * (new_top - top)
+            gaps += tl.sum(weights * tl.where(cols < V, new_top - z, 0.0), 1, keep_dims=True)
             mass += tl.sum(weights)
         top = new_top
 
