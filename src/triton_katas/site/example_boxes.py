@@ -79,7 +79,8 @@ def _outputs(run: Run, live: Result | None) -> str:
         if outdated
         else ("No GPU record", "No run on a GPU is recorded.")
     )
-    return _result(markup.badge(label, "warn"), f"{reason} This build had no GPU.")
+    why = "No build runs it." if run.place == "gpu-record" else "This build had no GPU."
+    return _result(markup.badge(label, "warn"), f"{reason} {why}")
 
 
 def _output(result: Result, label: str) -> str:

@@ -96,3 +96,9 @@ def test_recording_stores_what_is_due_and_drops_what_fails(guide, monkeypatch):
     monkeypatch.setattr(runner, "gpu_available", lambda: False)
     assert "Recorded on " in guide.html()
     assert "<samp>3.0</samp>" in guide.html()
+
+
+def test_a_build_leaves_a_record_only_example_alone_even_with_a_gpu(guide, monkeypatch):
+    monkeypatch.setattr(runner, "gpu_available", lambda: True)
+    guide.write("# run: gpu-record\n1 / 0")
+    assert "No build runs it" in guide.html()

@@ -16,6 +16,7 @@ from triton_katas.evidence.examples.scripts import Place, Run
 from triton_katas.plumbing import disk
 
 LIMITS = runner.Limits(seconds=120, memory=16 * 2**30, output=2**18)
+_RECORD_LIMITS = runner.Limits(seconds=600, memory=64 * 2**30, output=2**18)
 
 _MODES: dict[Place, runner.Mode] = {
     "cpu": "compiler",
@@ -25,7 +26,9 @@ _MODES: dict[Place, runner.Mode] = {
     "picture": "interpreter",
     "gpu": "gpu",
     "gpu-alone": "gpu",
+    "gpu-record": "gpu",
 }
+_ALONE = ("gpu-alone", "gpu-record")
 _MOST_THREADS = 8  # each child on a GPU takes some of its memory
 _FOLDERS = re.compile(r"(?<![\w.:/<>)\]])/(?:[\w.@+-]+/)+(?=[\w.-])")
 
@@ -44,7 +47,8 @@ forget = _results.clear
 
 
 def live(runs: Sequence[Run]) -> dict[Run, Result]:
-    """Return the result of each run that this machine can do."""
+    """Return the result of each run that this machine can do, and that a build may."""
+    runs = [run for run in runs if run.place != "gpu-record"]
     gpu = bool(runs) and runner.gpu_available()
     keys = {run: (run, run.fingerprint()) for run in runs if gpu or not run.needs_gpu}
     for run, result in run_all([run for run in keys if keys[run] not in _results], gpu=gpu):
@@ -64,7 +68,7 @@ def run_all(runs: Sequence[Run], *, gpu: bool) -> Iterator[tuple[Run, Result | K
             return error
 
     for alone, most in ((False, _MOST_THREADS), (True, 1)):
-        jobs = {run: partial(attempt, run) for run in runs if (run.place == "gpu-alone") == alone}
+        jobs = {run: partial(attempt, run) for run in runs if (run.place in _ALONE) == alone}
         yield from runner.together("examples run", jobs, most)
 
 
@@ -91,7 +95,8 @@ def _run(
         folder = Path(scratch).resolve()
         for file, text in files.items():
             disk.write(folder / file, text)
-        child = runner.Child(_MODES[place], failure, LIMITS, printed.append, cwd=folder)
+        limits = _RECORD_LIMITS if place == "gpu-record" else LIMITS
+        child = runner.Child(_MODES[place], failure, limits, printed.append, cwd=folder)
         error, environment = child.call(_execute, folder / script, place)
     output, error = (without_paths(text, folder) for text in ("".join(printed), error))
     if wanted not in error or (error and not wanted):

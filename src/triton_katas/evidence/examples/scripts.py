@@ -12,7 +12,15 @@ from triton_katas.errors import KatasError
 from triton_katas.records.fingerprints import of_files, of_package_use
 
 Place = Literal[
-    "anywhere", "cpu", "interpreter", "checked", "picture", "compiler", "gpu", "gpu-alone"
+    "anywhere",
+    "cpu",
+    "interpreter",
+    "checked",
+    "picture",
+    "compiler",
+    "gpu",
+    "gpu-alone",
+    "gpu-record",
 ]
 
 _DECLARATION = re.compile(r"# run( fixed)?: ([\w-]+)(?:, fails with: (\S.*))?")
@@ -77,7 +85,7 @@ class Run:
 
     @property
     def needs_gpu(self) -> bool:
-        return self.place in ("gpu", "gpu-alone")
+        return self.place.startswith("gpu")
 
     def fingerprint(self) -> str:
         """Return the fingerprint of what the output depends on.
