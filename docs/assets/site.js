@@ -24,10 +24,10 @@
     mark.replaceWith(button);
   }
 
-  // What scrolls sideways must be reachable by keyboard.
+  // What scrolls must be reachable by keyboard.
   const focusable = new ResizeObserver((entries) => {
     for (const { target } of entries) {
-      if (target.scrollWidth > target.clientWidth) target.tabIndex = 0;
+      if (target.scrollWidth > target.clientWidth || target.scrollHeight > target.clientHeight) target.tabIndex = 0;
     }
   });
   addEventListener("load", () => {

@@ -13,7 +13,7 @@ from triton_katas.site import frame
 
 _slow = ("The kernel at work", "What the compiler made of it")
 frame.FRAME = tuple(
-    frame.Section(s.heading, prose=s.prose) if s.heading in (*_slow, "Pitfalls") else s
+    frame.Section(s.heading, prose=s.prose, on=s.on) if s.heading in (*_slow, "Pitfalls") else s
     for s in frame.FRAME
 )
 """

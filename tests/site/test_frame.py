@@ -16,7 +16,8 @@ SOLUTION = "snippets/iota/solution.py"
 @pytest.mark.parametrize("problem", catalog.problems(), ids=lambda problem: problem.slug)
 def test_every_page_fits_the_frame_and_shows_exactly_its_solution(problem):
     frame.check(problem)
-    rendered = markdown.markdown(notes.solution_section(problem), extensions=["md_in_html"])
+    (shown,) = (s for s in frame.sections(problem) if s.heading in ("Solution", "The file"))
+    rendered = markdown.markdown(shown.parts[0](problem), extensions=["md_in_html"])
     code = re.search(r'<code id="solution-code">(.*)</code>', rendered, re.DOTALL)[1]
     assert html.unescape(re.sub(r"<[^>]+>", "", code)) == problem.solution()
 

@@ -8,6 +8,7 @@ function start(root) {
   const notices = element("div", { role: "alert" });
   const say = (text) => notify(notices, "progress", text);
   const rows = [...document.querySelectorAll(".k-index > [data-slug]")];
+  const isLesson = (row) => row.dataset.kind === "lesson"; // a drop-in is marked, but not counted
 
   function show() {
     let solved = 0;
@@ -15,13 +16,13 @@ function start(root) {
       row.querySelector(".k-index__state")?.remove();
       try {
         const entry = store.read(row.dataset.slug);
-        solved += Boolean(entry.solved);
+        solved += Boolean(entry.solved) && isLesson(row);
         if (entry.solved || entry.text) row.querySelector(".k-index__text > a").after(badge(entry));
       } catch (error) {
         say(`Progress cannot be shown: ${error.message}.`);
       }
     }
-    tally.textContent = `${solved} of ${rows.length} done in this browser`;
+    tally.textContent = `${solved} of ${rows.filter(isLesson).length} done in this browser`;
   }
 
   function exportAll() {

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 
+from triton_katas.bench import standings
 from triton_katas.bench.results import COPY, Entry, Result
 
 COLUMNS = ("Time", "Spread", "Speed", "Rate", "Of ceiling", "Host", "Memory")
@@ -36,6 +37,20 @@ def verdict(value: float) -> str:
     return "level" if abs(hundredths) <= 100 * LEVEL else "faster" if hundredths > 0 else "slower"
 
 
+def meaning(value: float) -> str:
+    """Return what a ratio means. "0.50× slower" could be misread, so a loss is given as time."""
+    return f"takes {ratio(1 / value)} as long" if verdict(value) == "slower" else verdict(value)
+
+
+def against(value: float, peer: str) -> str:
+    """Return how ours compares with a peer, as the rest of a sentence that starts with "it"."""
+    return {
+        "faster": f"is {ratio(value)} as fast as {peer}",
+        "level": f"is level with {peer}",
+        "slower": f"{meaning(value)} as {peer}",
+    }[verdict(value)]
+
+
 def rate(result: Result, entry: Entry) -> str:
     """Return how fast an entry went, in the unit of the ceiling that limits the work."""
     if not entry.timing:
@@ -54,6 +69,22 @@ def host(entry: Entry) -> str:
     if not entry.timing:
         return MISSING
     return "waits" if entry.timing.waits else duration(entry.timing.host_us)
+
+
+def host_cost(result: Result) -> str:
+    """Return a sentence on what the call costs the host, beside eager PyTorch's."""
+    multiple = standings.host_multiple(result)
+    if multiple is None:
+        return "It was not compared."
+    ours, eager = (
+        f"{duration(entry.timing.host_us)}{' (it waits for the GPU)' * entry.timing.waits}"
+        for entry in (result.ours, result.peers[0])
+        if entry.timing
+    )
+    return (
+        f"A small call without gradients keeps the CPU busy for {ours}, against {eager} for "
+        f"{result.peers[0].name}: {ratio(multiple)} as long."
+    )
 
 
 def row(result: Result, entry: Entry) -> list[str]:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from triton_katas.bench import figures
+from triton_katas.bench import figures, standings
 from triton_katas.bench.measurements import Measurement, groups, mean_ratio, means_by_peer
 from triton_katas.bench.results import Entry, Result, excuse
+from triton_katas.bench.standings import Standing
 from triton_katas.plumbing.terminal import printable
 
 _LEGEND = (
@@ -24,7 +25,7 @@ def render(measurement: Measurement) -> str:
             lines += ["", f"{result.name}  (ceiling: {figures.ceiling(result)})", *_table(result)]
         if len(results) > 1:
             lines += ["", *_means(results)]
-    return printable("\n".join([*lines, "", _LEGEND]))
+    return printable("\n".join([*lines, *_overall(measurement.report.results), "", _LEGEND]))
 
 
 def headline(result: Result) -> str:
@@ -50,6 +51,17 @@ def _table(result: Result) -> Iterator[str]:
     for entry in result.entries:
         if not entry.timing:
             yield f"  {_label(entry)} {excuse(entry)}"
+
+
+def _overall(results: Sequence[Result]) -> Iterator[str]:
+    """A drop-in, which has a workload for its host time, is summed up over all the others."""
+    if call := standings.host_call(results):
+        standing = Standing(standings.raced(results))
+        yield from ("", "== Ours in all ==", "")
+        if worst := standing.worst:
+            yield f"Geometric mean: {figures.ratio(standing.mean)} of the fastest peer's speed"
+            yield f"Worst: {figures.ratio(worst.ratio())}, on {worst.name}"
+        yield f"Host time: {figures.host_cost(call)}"
 
 
 def _means(results: Sequence[Result]) -> Iterator[str]:

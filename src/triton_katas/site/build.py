@@ -78,7 +78,7 @@ class Build:
     @_reported()
     def on_files(self, files: Files, config: MkDocsConfig) -> None:
         """Run the snippets, generate the pages, only then run the examples, and add downloads."""
-        downloads: dict[str, str | bytes] = {**editor_box.files(self.problems)}
+        downloads: dict[str, str | bytes] = {**editor_box.files(catalog.exercises(self.root))}
         made = frame.pages(self.chosen, self.problems)
         self.pages = {_page(problem): made[problem.slug] for problem in self.chosen}
         written = {path.relative_to(self.docs).as_posix(): path for path in self.docs.rglob("*.md")}

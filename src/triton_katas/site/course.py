@@ -7,42 +7,62 @@ from triton_katas import catalog
 from triton_katas.catalog import Problem
 from triton_katas.errors import KatasError
 from triton_katas.site import record_cards
+from triton_katas.submission import copying
 
 
 def tracks(problems: list[Problem]) -> dict[str, list[Problem]]:
-    """Return the problems, which are in course order, by track."""
-    return {track: list(group) for track, group in groupby(problems, lambda item: item.track)}
+    """Return the lessons among these problems, which are in course order, by track."""
+    lessons = (problem for problem in problems if not problem.is_drop_in)
+    return {track: list(group) for track, group in groupby(lessons, lambda item: item.track)}
+
+
+def shelves(problems: list[Problem]) -> dict[str, list[Problem]]:
+    """Return every problem under a heading: its track, or that of the drop-ins."""
+    drop_ins = [problem for problem in problems if problem.is_drop_in]
+    return tracks(problems) | ({"Drop-ins": drop_ins} if drop_ins else {})
 
 
 def header(problem: Problem, problems: list[Problem]) -> str:
-    """Return the top of a problem's page: its title, idea, labels and what to know first."""
+    """Return the top of a lesson's page: its title, idea, labels and what to know first."""
     track = tracks(problems)[problem.track]
     place = f"{problem.track} · {track.index(problem) + 1} of {len(track)}"
-    first = _links(problem, problem.needs, problems)
-    if not first:
-        first = ["PyTorch, and [the programming model](../guides/programming-model.md)"]
     return (
         f'<p class="k-eyebrow" data-search-exclude>{place}</p>\n\n# {escape(problem.title)}\n\n'
         f'<p class="k-lede" markdown="span">{problem.idea}</p>\n\n'
         f'<p class="k-labels"><code>{problem.slug}</code> {_difficulty(problem)} '
         f'<a href="#output">{record_cards.badge(problem)}</a></p>\n\n'
-        f'<p class="k-first" markdown="span">**Know first:** {", ".join(first)}.</p>'
+        f'<p class="k-first" markdown="span">{_know_first(problem, problems)}</p>'
     )
 
 
+def as_exercise(drop_in: Problem) -> str:
+    """Return what leads from a drop-in's opening to its exercise."""
+    return (
+        f"You can also write this file yourself, after the course. {_difficulty(drop_in)}\n\n"
+        + _know_first(drop_in, catalog.problems(drop_in.root))
+    )
+
+
+def _know_first(problem: Problem, problems: list[Problem]) -> str:
+    basics = "PyTorch, and [the programming model](../guides/programming-model.md)"
+    return f"**Know first:** {', '.join(_links(problem, problem.needs, problems)) or basics}."
+
+
 def further(problem: Problem, problems: list[Problem]) -> str:
-    """Return the list of related later problems, or nothing."""
+    """Return the list of related problems, a drop-in's lessons among them, or nothing."""
     ideas = {other.slug: other.idea for other in problems}
-    links = zip(problem.see, _links(problem, problem.see, problems), strict=True)
+    slugs = tuple(dict.fromkeys(problem.lessons + problem.see))
+    links = zip(slugs, _links(problem, slugs, problems), strict=True)
     return "\n".join(f"- {link}: {ideas[slug]}" for slug, link in links)
 
 
 def index() -> str:
-    """Return the Markdown of every problem by track, for `problems/index.md`."""
-    problems = catalog.problems()
+    """Return the Markdown of every exercise by track, for `problems/index.md`."""
+    problems = catalog.exercises()
     parts = ['<div class="k-progress" data-search-exclude></div>', _filter()]  # a script fills it
-    for track, members in tracks(problems).items():
+    for heading, members in shelves(problems).items():
         rows = "\n".join(_row(problem, problems.index(problem) + 1) for problem in members)
+        track = "Drop-ins to solve" if members[0].is_drop_in else heading
         parts.append(f'## {track}\n\n<ol class="k-index" markdown="1">\n{rows}\n</ol>')
     return "\n\n".join(parts)
 
@@ -61,9 +81,11 @@ def _filter() -> str:
 
 
 def _row(problem: Problem, number: int) -> str:
+    place = "+" if problem.is_drop_in else f"{number:02}"
     return (
-        f'<li data-slug="{problem.slug}" data-difficulty="{problem.difficulty}" markdown="span">'
-        f'<span class="k-index__number">{number:02}</span>'
+        f'<li data-slug="{problem.slug}" data-kind="{problem.kind}" '
+        f'data-difficulty="{problem.difficulty}" markdown="span">'
+        f'<span class="k-index__number">{place}</span>'
         f'<span class="k-index__text">[{escape(problem.title)}]({problem.slug}.md) '
         f'<span class="k-index__idea">{problem.idea}</span></span>'
         f'<span class="k-index__labels">{_difficulty(problem)} {record_cards.badge(problem)}</span>'
@@ -79,7 +101,7 @@ def _links(problem: Problem, slugs: tuple[str, ...], problems: list[Problem]) ->
     titles = {other.slug: other.title for other in problems}
     if unknown := [slug for slug in slugs if slug not in titles]:
         raise KatasError(
-            f"docs/problems/{problem.slug}.md: `needs` or `see` names {unknown[0]!r}, "
+            f"docs/problems/{problem.slug}.md: `needs`, `see` or `lessons` names {unknown[0]!r}, "
             "which is no problem"
         )
     return [f"[{escape(titles[slug])}]({slug}.md)" for slug in slugs]
@@ -88,13 +110,14 @@ def _links(problem: Problem, slugs: tuple[str, ...], problems: list[Problem]) ->
 def launchers() -> str:
     """Return the Markdown that documents every launcher by track, with mkdocstrings."""
     parts = []
-    for track, members in tracks(catalog.problems()).items():
+    for track, members in shelves(catalog.problems()).items():
         parts.append(f"## {track}")
         for problem in members:
             slug = problem.slug
-            parts.append(
-                f"::: {slug}.solution.{slug}\n"
+            parts += [
+                f"::: {slug}.solution.{name}\n"
                 "    options: {heading_level: 3, show_root_full_path: false}\n\n"
                 f"From [{problem.title}](../problems/{slug}.md#before-you-copy)."
-            )
+                for name in copying.exports(problem)
+            ]
     return "\n\n".join(parts)

@@ -12,7 +12,9 @@ from triton_katas.errors import KatasError
 from triton_katas.evidence import snippet_runs
 from triton_katas.site import (
     compiler_tables,
+    contract_tables,
     course,
+    drop_in_pages,
     editor_box,
     judging,
     listing,
@@ -28,6 +30,11 @@ from triton_katas.site import (
 Part = Callable[[Problem], str]
 """Makes Markdown or HTML, with no heading. Parts run in several threads at once."""
 
+# A page has one of three forms: a lesson's, a drop-in's, or that of a drop-in which is an exercise.
+LESSON, DROP_IN, BOTH = (frozenset([form]) for form in ("lesson", "drop-in", "both"))
+EXERCISES, DROP_INS = LESSON | BOTH, DROP_IN | BOTH
+ALL = EXERCISES | DROP_INS
+
 
 @dataclass(frozen=True)
 class Section:
@@ -38,12 +45,14 @@ class Section:
         prose: Whether the problem's Markdown has this section too. That prose follows the
             parts, unless it is `parsed`: required, and shown by the parts themselves.
         fold: If given, the section is folded away behind these words.
+        on: The forms of page that have it here.
     """
 
     heading: str
     parts: tuple[Part, ...] = ()
     prose: Literal["required", "optional", "parsed", "none"] = "none"
     fold: str = ""
+    on: frozenset[str] = EXERCISES
 
 
 def _hints(problem: Problem) -> str:
@@ -62,6 +71,14 @@ def _output(problem: Problem) -> str:
 
 
 FRAME = (
+    Section("In your model", prose="required", on=DROP_INS),
+    Section("The contract", (contract_tables.section,), on=DROP_INS),
+    Section("Speed", (speed.section,), prose="optional", on=DROP_INS),
+    Section("How it works", prose="required", on=DROP_IN),
+    Section("How it works", prose="optional", on=BOTH),  # its Approach tells that too
+    Section("The file", (drop_in_pages.file_section,), on=DROP_IN),
+    Section("Output", (_output,), on=DROP_IN),
+    Section("As an exercise", (course.as_exercise,), on=BOTH),
     Section("Statement", prose="required"),
     Section("Background", prose="required"),
     Section("Your task", prose="required"),
@@ -75,21 +92,27 @@ FRAME = (
     Section("Approach", prose="required", fold="Show the approach, step by step"),
     Section("Solution", (notes.solution_section,), fold="Show the solution"),
     Section("Walkthrough", (notes.walkthrough_section,), "parsed", fold="Show the walkthrough"),
-    Section("Pitfalls", (pitfalls.section,), prose="optional", fold="Show the common pitfalls"),
+    Section("Pitfalls", (pitfalls.section,), "optional", fold="Show the common pitfalls", on=ALL),
     Section("Cost", prose="required"),
     Section("Output", (_output,)),
-    Section("Speed", (speed.section,), prose="optional"),
+    Section("Speed", (speed.section,), prose="optional", on=LESSON),
     Section("What the compiler made of it", (compiler_tables.section,)),
-    Section("Before you copy", (record_cards.facts_section,)),
-    Section("Limits", prose="required"),
+    Section("Before you copy", (record_cards.facts_section,), on=ALL),
+    Section("Limits", prose="required", on=ALL),
 )
+
+
+def sections(problem: Problem) -> list[Section]:
+    """Return the sections of this problem's page, in order."""
+    form = LESSON if not problem.is_drop_in else BOTH if problem.is_exercise else DROP_IN
+    return [section for section in FRAME if form <= section.on]
 
 
 def check(problem: Problem) -> None:
     """Make sure that the frame has a place for all of the problem's prose, and lacks none."""
     page = f"docs/problems/{problem.slug}.md"
     written = problem.sections()
-    known = {section.heading: section.prose for section in FRAME if section.prose != "none"}
+    known = {each.heading: each.prose for each in sections(problem) if each.prose != "none"}
     for heading in written:
         if heading not in known:
             raise KatasError(f"{page}: unknown section {heading!r}. Use: {', '.join(known)}")
@@ -100,14 +123,16 @@ def check(problem: Problem) -> None:
             raise KatasError(f"{page}: the section {heading!r} is missing or empty")
     if not problem.prose.lstrip().startswith("## "):
         raise KatasError(f"{page}: text before the first `##` section would not be shown")
-    notes.notes(problem)
+    if problem.is_exercise:
+        notes.notes(problem)
 
 
 def _page(problem: Problem, problems: list[Problem], made: Mapping[tuple[str, Part], str]) -> str:
     """Return the Markdown of a page that has passed `check`, from what each part `made` of it."""
     written = problem.sections()
-    blocks = [course.header(problem, problems)]
-    for section in FRAME:
+    top = drop_in_pages.header(problem) if problem.is_drop_in else course.header(problem, problems)
+    blocks = [top]
+    for section in sections(problem):
         pieces = [made[problem.slug, part] for part in section.parts]
         if section.prose != "parsed":
             pieces.append(written.get(section.heading, ""))
@@ -125,8 +150,8 @@ def pages(chosen: list[Problem], problems: list[Problem]) -> dict[str, str]:
         check(problem)
     # Snippets go first: if one is broken, that is the cause to report, and soon.
     list(runner.together("snippets run", {p.slug: partial(snippet_runs.run, p) for p in chosen}))
-    parts = [part for section in FRAME for part in section.parts]
-    jobs = {(p.slug, part): partial(_make, part, p) for p in chosen for part in parts}
+    parts = [(p, part) for p in chosen for section in sections(p) for part in section.parts]
+    jobs = {(p.slug, part): partial(_make, part, p) for p, part in parts}
     made = dict(runner.together("sections generated", jobs))
     return {problem.slug: _page(problem, problems, made) for problem in chosen}
 

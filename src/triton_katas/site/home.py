@@ -34,8 +34,19 @@ def tracks() -> str:
     cards = "".join(
         f'<a class="k-card k-track" href="problems/index.md#{track.lower()}">'
         f'<span class="k-card__head">{track} '
-        f"{markup.badge(markup.count(len(members), 'problem'))}</span>"
+        f"{markup.badge(markup.count(len(members), 'lesson'))}</span>"
         f"<span>{' · '.join(problem.slug for problem in members)}</span></a>"
         for track, members in course.tracks(catalog.problems()).items()
     )
     return f'<div class="k-tracks" data-search-exclude>{cards}</div>'
+
+
+def drop_ins() -> str:
+    """Return a card for each drop-in, with what it replaces, as HTML."""
+    cards = "".join(
+        f'<a class="k-card k-track" href="problems/{problem.slug}.md">'
+        f'<span class="k-card__head">{problem.slug}</span>'
+        f"<span>{escape(problem.replaces)}</span></a>"
+        for problem in catalog.drop_ins()
+    )
+    return f'<div class="k-tracks k-tracks--small" data-search-exclude>{cards}</div>'

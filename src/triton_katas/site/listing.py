@@ -14,7 +14,8 @@ from triton_katas.submission.starter import starter
 def downloads(problem: Problem) -> dict[str, str]:
     """Return the files that are published beside the problem's page, by name."""
     solution = problem.solution()
-    return {"solution.py": solution, f"{problem.slug}.py": starter(solution)}
+    blank = {f"{problem.slug}.py": starter(solution)} if problem.is_exercise else {}
+    return {"solution.py": solution, **blank}
 
 
 def starter_section(problem: Problem) -> str:
@@ -29,11 +30,18 @@ def starter_section(problem: Problem) -> str:
 
 
 def file_box(
-    name: str, text: str, anchor: str, notes: Mapping[int, Sequence[int]] | None = None
+    name: str,
+    text: str,
+    anchor: str,
+    notes: Mapping[int, Sequence[int]] | None = None,
+    *,
+    address: str = "",
+    caveat: str = "",
 ) -> str:
-    """Return a file's listing under a bar with Copy, Download and its name, which is its address.
+    """Return a file's listing under a bar with its name, Copy and Download.
 
-    Line 7 gets the id `<anchor>-7`, and a mark for each of the code notes `notes[7]`.
+    Line 7 gets the id `<anchor>-7`, and a mark for each of the code notes `notes[7]`. The file is
+    published at `address`, or else its name. `caveat` is HTML for whoever is about to copy it.
     """
     lines = "".join(
         f'<span class="k-line" id="{anchor}-{number}">'
@@ -41,15 +49,24 @@ def file_box(
         for number, line in enumerate(highlighted(text), start=1)
     )
     name = escape(name)
+    note = caveat and f'<p class="k-file__note" id="{anchor}-caveat">{caveat}</p>'
     return (
         f'<div class="k-file" id="{anchor}-file" data-search-exclude>'
         f'<div class="k-file__bar"><span class="k-file__name">{name}</span>'
-        f'<button type="button" class="k-button k-copy" aria-label="Copy {name}"'
-        f' data-clipboard-target="#{anchor}-code">Copy</button>'
-        f'<a class="k-button" href="{name}" download="{name}"'
-        f' aria-label="Download {name}">Download</a></div>'
+        f"{buttons(name, anchor, address or name, name, note and f'{anchor}-caveat')}</div>{note}"
         f'<div class="highlight no-copy"><pre><code id="{anchor}-code">{lines}</code></pre></div>'
         "</div>"
+    )
+
+
+def buttons(name: str, anchor: str, address: str, label: str, described_by: str = "") -> str:
+    """Return Copy and Download for the listing at `anchor`. Either gives the file `name`."""
+    described = described_by and f' aria-describedby="{described_by}"'
+    return (
+        f'<button type="button" class="k-button k-copy" aria-label="Copy {label}"{described}'
+        f' data-clipboard-target="#{anchor}-code">Copy</button>'
+        f'<a class="k-button" href="{address}" download="{name}"'
+        f' aria-label="Download {label}"{described}>Download</a>'
     )
 
 

@@ -1,5 +1,6 @@
 """Small pieces of markup that the parts of a page share."""
 
+import re
 from collections.abc import Iterable, Sequence
 from html import escape
 
@@ -15,6 +16,11 @@ def fold(summary: str, markdown: str, kind: str = "k-fold") -> str:
 def badge(text: str, tone: str = "plain") -> str:
     """Return a small label. The tones are `plain`, `good`, `warn` and `bad`."""
     return f'<span class="k-badge k-badge--{tone}">{escape(text)}</span>'
+
+
+def inline(text: str) -> str:
+    """Return text whose only markup is `code`, as HTML."""
+    return re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text))
 
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -49,21 +49,22 @@ def nav(docs: Path, problems: list[Problem]) -> list[Any]:
     ]
     # Home and Get started, which are first in order, stand before the problems.
     course_entry = {"Problems": [{"All problems": "problems/index.md"}, *tracks]}
-    return [*top[:2], course_entry, *folders[:1], *top[2:], *folders[1:]]
+    drop_ins = [{each.title: f"problems/{each.slug}.md"} for each in problems if each.is_drop_in]
+    shelf = [{"Drop-ins": [{"All drop-ins": "drop-ins/index.md"}, *drop_ins]}] if drop_ins else []
+    return [*top[:2], course_entry, *shelf, *folders[:1], *top[2:], *folders[1:]]
 
 
 def llms_txt(docs: Path, problems: list[Problem], name: str, summary: str, base: str) -> str:
     """Return the site's map for language models. `base` is its address, or empty, for links."""
     lines = [f"# {name}", "", f"> {summary}"]
-    for track, members in course.tracks(problems).items():
-        lines += ["", f"## {track}", ""]
+    for heading, members in course.shelves(problems).items():
+        lines += ["", f"## {heading}", ""]
         for problem in members:
             url = f"{base}problems/{problem.slug}/"
-            solution, starter = (url + file for file in listing.downloads(problem))
-            lines.append(
-                f"- [{problem.title}]({url}): {problem.idea} "
-                f"([solution]({solution}), [starter]({starter}))"
-            )
+            files = zip(("solution", "starter"), listing.downloads(problem), strict=False)
+            links = ", ".join(f"[{word}]({url}{file})" for word, file in files)
+            replaces = f" It replaces `{problem.replaces}`." * problem.is_drop_in
+            lines.append(f"- [{problem.title}]({url}): {problem.idea}{replaces} ({links})")
     for heading, folder in (("Overview", "."), ("Guides", "guides"), ("Reference", "reference")):
         lines += ["", f"## {heading}", ""]
         for page in discover(docs, folder):

@@ -4,9 +4,11 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 
+from triton_katas import catalog
 from triton_katas.catalog import Problem
 from triton_katas.errors import KatasError
-from triton_katas.site import listing
+from triton_katas.site import listing, markup
+from triton_katas.submission import copying
 
 # A definition list's entry: a term, then `: text`, which runs on while lines are indented.
 _ENTRY = re.compile(r"^(?P<term>\S.*)\n\n?: +(?P<text>.*(?:\n+ +\S.*)*)", re.MULTILINE)
@@ -47,7 +49,18 @@ def solution_section(problem: Problem) -> str:
     marks = defaultdict(list)
     for number, note in enumerate(notes(problem), start=1):
         marks[note.line].append(number)
-    return listing.file_box("solution.py", problem.solution(), "solution", marks)
+    caveat = "" if problem.is_drop_in else _caveat(problem)
+    return listing.file_box("solution.py", problem.solution(), "solution", marks, caveat=caveat)
+
+
+def _caveat(lesson: Problem) -> str:
+    better = " or ".join(
+        f'<a href="{each.slug}.md"><code>{each.slug}</code></a>'
+        for each in catalog.drop_ins_for(lesson)
+    )
+    guide = '<a href="../guides/production.md#a-kernel-of-your-own">wrap it</a> first'
+    advice = f"copy the drop-in {better}" if better else guide
+    return f"{markup.inline(copying.lacks(lesson))} <strong>For a model, {advice}.</strong>"
 
 
 def walkthrough_section(problem: Problem) -> str:

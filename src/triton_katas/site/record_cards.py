@@ -2,7 +2,7 @@
 
 from html import escape
 
-from triton_katas import records
+from triton_katas import catalog, records
 from triton_katas.catalog import Problem
 from triton_katas.errors import KatasError
 from triton_katas.records import Status
@@ -37,6 +37,8 @@ def facts_section(problem: Problem) -> str:
     passed = [escape(record.gpu) for record in records.load(problem) if record.verified]
     rows = {name.capitalize(): text for name, text in problem.facts.items()}
     rows["GPUs it ran on"] = ", ".join(passed) or "None is recorded for this version of the code."
+    if better := catalog.drop_ins_for(problem):
+        rows["For a model"] = ", ".join(f"[`{each.slug}`]({each.slug}.md)" for each in better)
     body = "\n".join(
         f'<tr markdown="1"><th scope="row">{escape(name)}</th><td markdown="span">{text}</td></tr>'
         for name, text in rows.items()

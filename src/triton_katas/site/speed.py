@@ -8,7 +8,7 @@ from triton_katas.bench import figures, measurements
 from triton_katas.bench.measurements import Measurement
 from triton_katas.bench.results import Entry, Report, Result
 from triton_katas.catalog import Problem
-from triton_katas.site import markup, speed_charts, speed_summary
+from triton_katas.site import drop_in_speed, markup, speed_charts, speed_summary
 from triton_katas.site.speed_charts import Bar
 
 _SUMMARY_PAGE = "../../speed/"
@@ -25,28 +25,41 @@ def section(problem: Problem) -> str:
     links = [f'<a href="{_SUMMARY_PAGE}#method">How it is measured</a>']
     if speed_summary.rung(problem, found[0]):
         links.append(f'<a href="{_SUMMARY_PAGE}#the-matmul-ladder">The whole matmul ladder</a>')
-    others = [_fold(f"On the {each.environment.ran_on}", _timings(each)) for each in found[1:]]
+    first, *rest = (_timings(each, problem.is_drop_in) for each in found)
+    others = map(_fold, (f"On the {each.environment.ran_on}" for each in found[1:]), rest)
     return (
-        f'<div class="k-speed" data-search-exclude>{_timings(found[0])}{"".join(others)}'
+        f'<div class="k-speed" data-search-exclude>{first}{"".join(others)}'
         f'<p class="k-speed__small">{" · ".join(links)} · Race your own file: '
         f"<code>katas bench {problem.slug}.py</code></p></div>"
     )
 
 
-def _timings(measurement: Measurement) -> str:
-    results, caveats = measurement.report.results, measurement.caveats.items()
-    rest = "other workload" if len(results) == 2 else f"{len(results) - 1} other workloads"
+def _timings(measurement: Measurement, of_drop_in: bool) -> str:
+    caveats = measurement.caveats.items()
     return "".join(
         [
             *(f"<p>{speed_summary.caveat(label)} {why}</p>" for label, why in caveats),
-            f"<p>{_headline(results[0])} {_tally(results)}</p>",
-            _chart(measurement),
-            _table(results[:1]),
-            _fold(f"Every figure for the {rest}", _table(results[1:])) if results[1:] else "",
+            *(_across_shapes if of_drop_in else _headline_first)(measurement),
             _untimed(measurement.report),
             f'<p class="k-speed__small">Measured on {escape(measurement.provenance)}.</p>',
         ]
     )
+
+
+def _across_shapes(measurement: Measurement) -> list[str]:
+    every = _fold("Every figure, with memory", _table(measurement.report.results))
+    return [drop_in_speed.summary(measurement), every]
+
+
+def _headline_first(measurement: Measurement) -> list[str]:
+    results = measurement.report.results
+    rest = "other workload" if len(results) == 2 else f"{len(results) - 1} other workloads"
+    return [
+        f"<p>{_headline(results[0])} {_tally(results)}</p>",
+        _chart(measurement),
+        _table(results[:1]),
+        _fold(f"Every figure for the {rest}", _table(results[1:])) if results[1:] else "",
+    ]
 
 
 def _headline(result: Result) -> str:

@@ -22,10 +22,13 @@ class Bar:
     summary: bool = False  # a mean of the rows above it
 
 
-def around_one(groups: Mapping[str, Sequence[Bar]], caption: str) -> str:
-    """Return bars that grow from 1× on a log scale, so that half looks as large as double."""
+def around_one(groups: Mapping[str, Sequence[Bar]], caption: str, most: float = math.inf) -> str:
+    """Return bars that grow from 1× on a log scale, so that half looks as large as double.
+
+    No win stretches the scale past `most`. A bar that leaves the scale ends in a point.
+    """
     ratios = [bar.ratio for bars in groups.values() for bar in bars if bar.ratio]
-    widest = max((max(ratio, 1 / ratio) for ratio in ratios), default=1)
+    widest = max((max(min(ratio, most), 1 / ratio) for ratio in ratios), default=1)
     reach = next((step for step in _REACHES if step >= widest), _REACHES[-1])
 
     def span(ratio: float) -> tuple[float, float]:
@@ -34,7 +37,7 @@ def around_one(groups: Mapping[str, Sequence[Bar]], caption: str) -> str:
 
     blocks = []
     for heading, bars in groups.items():
-        rows = "".join(_row(bar, span(bar.ratio or 1)) for bar in bars)
+        rows = "".join(_row(bar, span(bar.ratio or 1), reach) for bar in bars)
         title = f'<p class="k-chart__group">{escape(heading)}</p>' if heading else ""
         blocks.append(f"{title}<ul>{rows}</ul>")
     ticks = {0.0: f"{1 / reach:.2g}×", 0.5: "1×", 1.0: f"{reach:g}×"}
@@ -57,12 +60,14 @@ def _figure(body: str, caption: str, ticks: Mapping[float, str], one: float) -> 
     )
 
 
-def _row(bar: Bar, span: tuple[float, float]) -> str:
+def _row(bar: Bar, span: tuple[float, float], reach: float = math.inf) -> str:
     verdict = "not timed" if bar.ratio is None else figures.verdict(bar.ratio)
     label = (
         f'<a href="{escape(bar.link)}">{escape(bar.label)}</a>' if bar.link else escape(bar.label)
     )
     flags = {verdict.replace(" ", "-"): True, "outdated": bar.outdated, "summary": bar.summary}
+    flags["beyond"] = not 1 / reach <= (bar.ratio or 1) <= reach
+    meaning = figures.meaning(bar.ratio) if bar.ratio else verdict
     classes = " ".join(f"k-chart--{name}" for name, on in flags.items() if on)
     return (
         f'<li class="{classes}">'
@@ -70,5 +75,5 @@ def _row(bar: Bar, span: tuple[float, float]) -> str:
         f'<span class="k-chart__track" aria-hidden="true">'
         f'<i style="left:{span[0]:.1%};width:{span[1]:.1%}"></i></span> '
         f'<span class="k-chart__value"><b>{figures.ratio(bar.ratio)}</b> '
-        f"<small>{'outdated' if bar.outdated else verdict}</small></span></li>"
+        f"<small>{'outdated' if bar.outdated else meaning}</small></span></li>"
     )

@@ -1,12 +1,13 @@
 """The generated parts of `speed.md`: every problem's timings, and the matmul ladder."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from html import escape
 
 from triton_katas import catalog
-from triton_katas.bench import figures, measurements
+from triton_katas.bench import figures, measurements, standings
 from triton_katas.bench.measurements import Measurement
 from triton_katas.bench.results import Result
+from triton_katas.bench.standings import Standing
 from triton_katas.catalog import Problem
 from triton_katas.site import markup, speed_charts
 from triton_katas.site.speed_charts import Bar
@@ -17,27 +18,41 @@ _Timed = Sequence[tuple[Problem, Measurement]]
 _NOTHING = "<p>No timings are recorded.</p>"
 
 
+def drop_ins() -> str:
+    """Return, for each GPU, a chart of every drop-in's mean over all its shapes."""
+    problems = catalog.drop_ins()
+    blocks = []
+    for gpu, timed in _by_gpu(problems).items():
+        bars = []
+        for problem, measurement in timed:
+            standing = Standing(standings.raced(measurement.report.results))
+            bars.append(_bar(problem, measurement, standing.mean, _at_worst(standing)))
+        caption = f"The fastest peer's time ÷ ours, as a geometric mean, on the {gpu}"
+        blocks.append(speed_charts.around_one({"": bars}, caption) + _footnotes(problems, timed))
+    return _whole(blocks)
+
+
 def overview() -> str:
-    """Return, for each GPU, a chart of every problem's first workload."""
-    problems = catalog.problems()
+    """Return, for each GPU, a chart of every lesson's first workload."""
+    problems = catalog.lessons()
     blocks = []
     for gpu, timed in _by_gpu(problems).items():
         tracks: dict[str, list[Bar]] = {}
         for problem, measurement in timed:
             results = measurement.report.results
-            bar = _bar(problem, measurement, results[0], _context(results))
+            bar = _bar(problem, measurement, results[0].ratio(), _context(results))
             tracks.setdefault(problem.track, []).append(bar)
         chart = speed_charts.around_one(tracks, f"The fastest peer's time ÷ ours, on the {gpu}")
-        blocks.append(chart + _sources(timed) + _missing(problems, timed))
+        blocks.append(chart + _footnotes(problems, timed))
     return _whole(blocks)
 
 
 def means() -> str:
-    """Return, for each GPU, a table of the geometric mean of every group of workloads."""
+    """Return, for each GPU, a table of the lessons' geometric means, by group of workloads."""
     heads = ("Problem", "Workloads", "Mean", "Worst", "Best", "Of ceiling")
     head = "".join(f'<th scope="col">{name}</th>' for name in heads)
     blocks = []
-    for gpu, timed in _by_gpu(catalog.problems()).items():
+    for gpu, timed in _by_gpu(catalog.lessons()).items():
         rows = "".join(
             _means_row(problem, measurement, group, results)
             for problem, measurement in timed
@@ -53,7 +68,7 @@ def ladder() -> str:
     blocks = []
     for gpu, timed in _by_gpu(catalog.problems()).items():
         bars = [
-            _bar(problem, measurement, result, _rates(result))
+            _bar(problem, measurement, result.ratio(), _rates(result))
             for problem, measurement in timed
             if (result := rung(problem, measurement))
         ]
@@ -93,9 +108,15 @@ def _link(problem: Problem) -> str:
     return f"../problems/{problem.slug}/#speed"
 
 
-def _bar(problem: Problem, measurement: Measurement, result: Result, note: str) -> Bar:
+def _bar(problem: Problem, measurement: Measurement, ratio: float | None, note: str) -> Bar:
     note = note if measurement.passed else f"NOT VERIFIED, as a case failed. {note}"
-    return Bar(problem.slug, result.ratio(), note, _link(problem), not measurement.current)
+    return Bar(problem.slug, ratio, note, _link(problem), not measurement.current)
+
+
+def _at_worst(standing: Standing) -> str:
+    workloads = markup.count(len(standing.results), "workload")
+    worst = standing.worst
+    return workloads + (f"; worst {figures.ratio(worst.ratio())}, on {worst.name}" if worst else "")
 
 
 def _context(results: Sequence[Result]) -> str:
@@ -122,7 +143,7 @@ def _means_row(
     shares = sorted(share for result in results if (share := result.share()))
     reach = " to ".join(dict.fromkeys(map(figures.percent, shares[:1] + shares[-1:])))
     badges = map(caveat, measurement.caveats)
-    cells = "".join(map(_ratio_cell, (mean, min(known, default=None), max(known, default=None))))
+    cells = "".join(map(ratio_cell, (mean, min(known, default=None), max(known, default=None))))
     return (
         f'<tr><th scope="row"><a href="{_link(problem)}">{problem.slug}</a> '
         f"<small>{escape(group)}</small> {' '.join(badges)}</th><td>{len(results)}</td>"
@@ -130,18 +151,25 @@ def _means_row(
     )
 
 
-def _ratio_cell(ratio: float | None) -> str:
+def ratio_cell(ratio: float | None) -> str:
+    """Return a table's cell, in the colour of a win or of a loss."""
     kind = f' class="k-figures__{figures.verdict(ratio)}"' if ratio else ""
     return f"<td{kind}>{figures.ratio(ratio)}</td>"
 
 
-def _sources(timed: _Timed) -> str:
-    runs = [measurement.environment for _, measurement in timed]
+def sources(timed: Collection[Measurement]) -> str:
+    """Return the small print that says where and when these were measured."""
+    runs = [measurement.environment for measurement in timed]
+    gpus = " and the ".join(sorted({ran.ran_on for ran in runs}))
     versions = sorted({f"torch {ran.torch} and Triton {ran.triton}" for ran in runs})
     dates = sorted(ran.date for ran in runs)
     when = " to ".join(dict.fromkeys([dates[0], dates[-1]]))
-    sources = escape(f"{'; '.join(versions)}, {when}")
-    return f'<p class="k-speed__small">Measured with {sources}.</p>'
+    where = escape(f"on the {gpus} with {'; '.join(versions)}, {when}")
+    return f'<p class="k-speed__small">Measured {where}.</p>'
+
+
+def _footnotes(problems: Sequence[Problem], timed: _Timed) -> str:
+    return sources([measurement for _, measurement in timed]) + _missing(problems, timed)
 
 
 def _missing(problems: Sequence[Problem], timed: _Timed) -> str:

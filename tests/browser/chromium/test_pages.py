@@ -1,13 +1,16 @@
 """The site as a reader meets it. `visit` also fails a test on any console error."""
 
 import os
+import re
 import subprocess
 import sys
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
 
 from triton_katas import catalog, runner
+from triton_katas.site import course
 from triton_katas.submission.starter import starter
 
 PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True}
@@ -18,6 +21,7 @@ UNFOLD = """async () => {
 }"""
 # Contrast is the slow rule, and problem pages share their colours: it runs on one of each kind.
 EACH_KIND = ["", "problems/", "problems/matmul/", "guides/errors/", "speed/", "reference/package/"]
+EACH_KIND += ["drop-ins/", "problems/fast_glu/"]
 
 
 def serious_violations(page, **rules):
@@ -48,10 +52,12 @@ def test_the_index_lists_the_problems_and_filters_by_difficulty(visit):
     page = visit("problems/", java_script_enabled=False)
     for level in ("all", *catalog.DIFFICULTIES):
         page.get_by_label(level.capitalize(), exact=True).check()
-        chosen = [problem for problem in catalog.lessons() if level in ("all", problem.difficulty)]
+        chosen = [
+            problem for problem in catalog.exercises() if level in ("all", problem.difficulty)
+        ]
         shown = page.locator(".k-index a:visible").all_inner_texts()
         assert shown == [problem.title for problem in chosen]
-        assert page.locator("article h2:visible").count() == len({item.track for item in chosen})
+        assert page.locator("article h2:visible").count() == len(course.shelves(chosen))
 
 
 def test_the_colour_switch_is_remembered(visit):
@@ -99,3 +105,27 @@ def test_copy_and_download_give_exactly_the_file_and_it_runs(visit, tmp_path):
     mode = {"TRITON_INTERPRET": "0" if runner.gpu_available() else "1"}
     command = [sys.executable, "solution.py"]
     assert subprocess.check_output(command, cwd=tmp_path, env=os.environ | mode) == b"True\n"
+
+
+@pytest.mark.parametrize("slug", ["fast_glu", "fast_gemv"])  # the second has a starter of its name
+def test_a_drop_in_opens_with_copy_and_download_of_exactly_its_file(visit, slug):
+    solution, label = catalog.find(slug).solution(), f"the drop-in {slug}.py"
+    page = visit(f"problems/{slug}/", permissions=["clipboard-read", "clipboard-write"], **PHONE)
+    copy = page.get_by_role("button", name=f"Copy {label}")
+    expect(copy).to_be_in_viewport()
+    expect(page.locator(".k-take code")).to_have_text(f"katas add {slug}")
+    copy.click()
+    assert page.evaluate("navigator.clipboard.readText()") == solution
+    with page.expect_download() as download:
+        page.get_by_role("link", name=f"Download {label}").click()
+    assert download.value.suggested_filename == f"{slug}.py"
+    assert download.value.path().read_text() == solution
+
+
+def test_a_lessons_copy_button_says_what_it_lacks_and_leads_to_its_drop_in(visit):
+    page = visit("problems/gemv/")
+    page.get_by_text("Show the solution").click()
+    copy = page.get_by_role("button", name="Copy solution.py")
+    expect(copy).to_have_accessible_description(re.compile("Gradients: None"))
+    page.locator("#solution-caveat").get_by_role("link", name="fast_gemv").click()
+    page.wait_for_url("**/problems/fast_gemv/")
