@@ -1,13 +1,16 @@
 """What a right file costs: exact counts, each kind of waste, and silence about good files."""
 
+import itertools
 import json
+import math
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from triton_katas import catalog, cli, grader, interpreter
+from triton_katas import catalog, cli, grader, interpreter, spec
 from triton_katas.grader import jobs
+from triton_katas.grader.cost import sizings
 from triton_katas.submission.file import Submission
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -162,7 +165,17 @@ def test_no_solution_and_no_right_sample_is_wasteful(in_child):
         assert cost.yours.moved(False) >= cost.least["bytes_read"], name
         assert cost.yours.moved(True) >= cost.least["bytes_written"] > 0, name
         if "/" not in name:
-            assert cost.call.halvings == 0 and cost.yours.to_json() == cost.solution.to_json(), name
+            assert cost.yours.to_json() == cost.solution.to_json(), name
+            assert cost.call.halvings == 0 or name not in sizings.SIZINGS, name
+
+
+def test_a_problem_with_no_sizing_is_counted_on_its_own_cases():
+    loaded = spec.load(catalog.find("rms_norm").spec_path).spec
+    *cases, last = sizings.calls_of("new", loaded)
+    sizes = [sum(math.prod(tensor.shape) for tensor in case.tensors) for case in cases]
+    assert len(cases) > 1 and all(case.grad and not case.gpu_only for case in cases)
+    assert all(2 * after <= before for before, after in itertools.pairwise(sizes))
+    assert last is loaded.trace
 
 
 def test_the_command_gives_the_cost_of_a_bare_file(capsys):

@@ -4,7 +4,6 @@ It starts no process and needs no compiler, so it also runs in a browser.
 """
 
 import contextlib
-from collections.abc import Iterable
 from dataclasses import astuple, replace
 from typing import Any
 
@@ -17,7 +16,7 @@ from triton_katas.grader.cases import several
 from triton_katas.grader.cost import waste
 from triton_katas.grader.cost.ledger import Call, Cost, Figures, HostCall
 from triton_katas.grader.cost.meter import Meter, Tally, TooLong
-from triton_katas.grader.cost.sizings import calls_of
+from triton_katas.grader.cost.sizings import calls_of, leaves
 from triton_katas.grader.findings import Finding, Rejected
 from triton_katas.grader.host_work import HostWork, host_work
 from triton_katas.grader.session import DEVICE, Session
@@ -39,14 +38,14 @@ def after_pass(session: Session) -> tuple[Cost | None, Finding | None]:
 def count(session: Session) -> Cost | None:
     """Return the cost of a file that `judge` has passed, or `None` if it refuses the call."""
     session = replace(session)  # with warnings of its own, since this call is no case
-    for halvings, case in enumerate(calls_of(session.task)):
+    for halvings, case in enumerate(calls_of(session.task.slug, session.task.spec)):
         try:
             yours, dtype = _bare(session, case) if session.bare else (_counted(session, case), None)
         except TooLong:
             continue
         except Rejected:
             return None
-        case = [*calls_of(session.task, dtype)][halvings]
+        case = [*calls_of(session.task.slug, session.task.spec, dtype)][halvings]
         solution = None
         with contextlib.suppress(Rejected):
             solution = _counted(solution_of(session), case, patient=True)
@@ -74,10 +73,11 @@ def make_call(session: Session, case: Case, figures: Figures, **settings: Any) -
         results = several(bound(session.lookup(session.task.slug), args)())
         if grad is not None:
             wanting = [tensor for tensor in tensors.values() if tensor.requires_grad]
-            grads = several(grad)
-            results += torch.autograd.grad(results[: len(grads)], wanting, grads, allow_unused=True)
+            pairs = zip(results, several(grad), strict=False)
+            outputs, grads = zip(*(pair for pair in pairs if pair[1] is not None), strict=True)
+            results += torch.autograd.grad(outputs, wanting, grads, allow_unused=True)
     move_into(figures, work)
-    figures.inputs = _size([*tensors.values(), *several(grad)])
+    figures.inputs = _size([*args.values(), grad])
     figures.outputs = _size([*results, *(args[name] for name in session.task.spec.mutates)])
 
 
@@ -117,11 +117,11 @@ def _bare(session: Session, case: Case) -> tuple[Figures, str]:
     inputs = dict(castings[0])
     output = inputs.pop(roles.OUTPUT)
     figures = Figures([tallies[launch] for launch in roles.feeding(launches, output) or launches])
-    figures.inputs = _size(part.view for part in inputs.values())
+    figures.inputs = _size([part.view for part in inputs.values()])
     figures.outputs = _size([output.view])
     return figures, dtype_name(next(iter(inputs.values()), output).view)
 
 
-def _size(values: Iterable[Any]) -> int:
-    tensors = {value.data_ptr(): value for value in values if isinstance(value, torch.Tensor)}
+def _size(values: list[Any]) -> int:
+    tensors = {tensor.data_ptr(): tensor for tensor in leaves(values, torch.Tensor)}
     return sum(tensor.numel() * tensor.element_size() for tensor in tensors.values())

@@ -18,7 +18,7 @@ from triton_katas.submission.file import bound
 def with_registers(session: Session, cost: Cost) -> Iterator[Cost]:
     """Yield the cost with the file's registers, and then with the solution's too."""
     cost = deepcopy(cost)
-    case = [*calls_of(session.task, cost.call.dtype)][cost.call.halvings]
+    case = [*calls_of(session.task.slug, session.task.spec, cost.call.dtype)][cost.call.halvings]
     with compiling(session.target, full=True, config=0) as reports, contextlib.suppress(Rejected):
         with session.running(LOADING, spoil_empty=False):
             session.submission.load()

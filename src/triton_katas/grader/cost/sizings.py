@@ -1,20 +1,21 @@
 """The call on which each problem's cost is counted.
 
 The cases are ragged and tiny, so their counts are mostly padding. This is the problem's traced
-call at round sizes instead: several tiles long, and still quick to interpret.
+call at round sizes instead: several tiles long, and still quick to interpret. A problem needs no
+entry here: without one, it is counted on its largest plain case.
 """
 
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
-from triton_katas.grader.session import Task
-from triton_katas.spec import Case, Tensor
+from triton_katas.spec import Case, Spec, Tensor
 from triton_katas.spec.inputs import integers
 
 _HALVINGS = 7
 _MOST_ELEMENTS = 2**18
+_Leaf = TypeVar("_Leaf")
 
 
 @dataclass(frozen=True)
@@ -89,16 +90,15 @@ SIZINGS = {
 }
 
 
-def calls_of(task: Task, dtype: str | None = None) -> Iterator[Case]:
+def calls_of(slug: str, spec: Spec, dtype: str | None = None) -> Iterator[Case]:
     """Yield the problem's call, then ever smaller ones. Without a sizing they are its cases."""
-    if (sizing := SIZINGS.get(task.slug)) is None:
-        plain = [case for case in task.spec.cases if _is_plain(case)]
-        yield from sorted(plain, key=_elements, reverse=True)[:_HALVINGS]
+    if (sizing := SIZINGS.get(slug)) is None:
+        yield from _own_cases(spec)
         return
     for halvings in range(_HALVINGS):
         halved = {axis: max(1, sizing.sizes[axis] >> halvings) for axis in sizing.halved}
         resized = replace(sizing, sizes={**sizing.sizes, **halved}, dtype=dtype or sizing.dtype)
-        yield _resized(task.spec.trace, resized)
+        yield _resized(spec.trace, resized)
 
 
 def _resized(case: Case, sizing: Sizing) -> Case:
@@ -120,10 +120,29 @@ def _resized(case: Case, sizing: Sizing) -> Case:
     return Case(", ".join(parts + ["forward and backward"] * bool(grad)), args, grad=grad)
 
 
+def _own_cases(spec: Spec) -> Iterator[Case]:
+    """Yield plain cases, each at most half of the one before, and at last the traced call."""
+    plain = [case for case in spec.cases if _is_plain(case)]
+    room = _MOST_ELEMENTS
+    for case in sorted([case for case in plain if case.grad] or plain, key=_elements, reverse=True):
+        if 0 < _elements(case) <= room:
+            room = _elements(case) // 2
+            yield case
+    yield spec.trace
+
+
 def _is_plain(case: Case) -> bool:
     special = case.raises or case.gpu_only or case.advisory or case.slices or case.call or case.sms
-    return not special and case.layouts <= {"contiguous"} and _elements(case) <= _MOST_ELEMENTS
+    tensors = leaves([*case.args.values(), case.grad], Tensor)
+    return not special and all(tensor.layout == "contiguous" for tensor in tensors)
 
 
 def _elements(case: Case) -> int:
-    return sum(math.prod(tensor.shape) for tensor in case.tensors)
+    return sum(math.prod(tensor.shape) for tensor in leaves([*case.args.values()], Tensor))
+
+
+def leaves(value: Any, kind: type[_Leaf]) -> list[_Leaf]:
+    """Return the things of this kind in a value, however deep in lists and tuples."""
+    if isinstance(value, list | tuple):
+        return [leaf for item in value for leaf in leaves(item, kind)]
+    return [value] if isinstance(value, kind) else []
