@@ -190,8 +190,12 @@ class Rope(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, q: Any, k: Any, cos: Any, sin: Any, axis: int) -> Any:
         q_out, k_out = rope_forward(q, k, cos, sin, axis)
-        # Only the tables' gradients need q and k, so a usual model keeps neither alive.
-        ctx.save_for_backward(cos, sin, *((q, k) if cos.requires_grad or sin.requires_grad else ()))
+        if cos.requires_grad or sin.requires_grad:
+            ctx.save_for_backward(cos, sin, q, k)
+        else:
+            ctx.save_for_backward(cos, sin)
+            if not (q.requires_grad and k.requires_grad):
+                ctx.mark_non_differentiable(k_out if q.requires_grad else q_out)
         ctx.axis, ctx.q, ctx.k = axis, (q_out.stride(), q.dtype), (k_out.stride(), k.dtype)
         return q_out, k_out
 
