@@ -187,7 +187,7 @@ def liger(input: Any, weight: Any, target: Any) -> Any:
     return LigerFusedLinearCrossEntropyFunction.apply(input, weight, target)[0]
 
 
-def sample(input: Any, weight: Any, target: Any, **options: Any) -> Call | None:
+def sample(input: Any, weight: Any, target: Any, /, **options: Any) -> Call | None:
     """Return one of torch's samples in our parameters' names, if its target is class indices."""
     if target.is_floating_point() or weight.ndim > 2:
         return None
