@@ -94,17 +94,24 @@ def mix(weights, x, acc, shrink=1.0):
 
 
 @triton.jit
-def masked(scores, mask, strides, b, h, rows, cols, L):
-    """Apply the caller's mask. Its row stride is None if all rows are alike, and S follows."""
-    if mask is not None:
+def score(x, y, scale, mask, strides, b, h, rows, cols, L, EXACT: tl.constexpr):
+    """Return x @ y.T under the caller's mask, and scaled if EXACT.
+
+    The mask's row stride is None if all rows are alike. S follows the strides, so that Triton
+    specialises on it only here, where that makes the loads wide.
+    """
+    if mask is not None:  # loaded after the product, it would impose its layout on the softmax
         at = mask + tl.cast(b, tl.int64) * strides[0] + tl.cast(h, tl.int64) * strides[1]
         at, inside = at + cols.to(tl.int64) * strides[3], cols < strides[4]
         if strides[2] is not None:
             at, inside = at + rows.to(tl.int64) * strides[2], inside & (rows < L)
+        bias = tl.load(at, inside, other=0)
+    scores = inner(x, y) * scale if EXACT else inner(x, y)
+    if mask is not None:
         if mask.dtype.element_ty == tl.int1:
-            scores = tl.where(tl.load(at, inside, other=0), scores, -float("inf"))
+            scores = tl.where(bias, scores, -float("inf"))
         else:
-            scores += tl.load(at, inside, other=0.0).to(tl.float32)
+            scores += bias.to(tl.float32)
     return scores
 
 
@@ -153,9 +160,8 @@ def fast_attention_kernel(
     total, acc = tl.zeros((BLOCK_M,), tl.float32), zeros(BLOCK_M, E)
     for n in range((stop - 1) // BLOCK_N * BLOCK_N, start - 1, -BLOCK_N):
         cols = n + tl.arange(0, BLOCK_N)[None, :]
-        scores = inner(q, load(k_in, k_strides, b, h // group, n, S, BLOCK_N, D))
-        scores = scores * scale if EXACT else scores
-        scores = masked(scores, mask, mask_strides, b, h, rows[:, None], cols, L)
+        k = load(k_in, k_strides, b, h // group, n, S, BLOCK_N, D)
+        scores = score(q, k, scale, mask, mask_strides, b, h, rows[:, None], cols, L, EXACT)
         if n + BLOCK_N > whole:
             scores = tl.where(visible(rows[:, None], cols, S, CAUSAL), scores, -float("inf"))
         if EXACT:
@@ -232,8 +238,7 @@ def query_gradient_kernel(
             cols = n + tl.arange(0, BLOCK_N)[None, :]
             k = load(k_in, k_strides, b, h // group, n, S, BLOCK_N, D)
             v = load(v_in, v_strides, b, h // group, n, S, BLOCK_N, E)
-            scores = inner(q, k) * scale if EXACT else inner(q, k)
-            scores = masked(scores, mask, mask_strides, b, h, rows[:, None], cols, L)
+            scores = score(q, k, scale, mask, mask_strides, b, h, rows[:, None], cols, L, EXACT)
             if EXACT:
                 p = tl.exp(scores - notes[1][:, None]) * notes[2][:, None]
             else:
@@ -286,8 +291,7 @@ def key_gradient_kernel(
             dout = load(dout_in, dout_strides, b, h, m, L, BLOCK_M, E)
             top = note(notes, line + 1, m, L, BLOCK_M, q_strides is None)
             delta = note(notes, line, m, L, BLOCK_M, q_strides is None)
-            scores = inner(k, q) * scale if EXACT else inner(k, q)
-            scores = masked(scores, mask, mask_strides, b, h, rows, cols, L)
+            scores = score(k, q, scale, mask, mask_strides, b, h, rows, cols, L, EXACT)
             if EXACT:
                 p = tl.exp(scores - top) * note(notes, line + 2, m, L, BLOCK_M, q_strides is None)
             else:
@@ -314,18 +318,24 @@ def launch(
     scalars: tuple[Any, ...],
     warps: int = 4,
     stages: int = 3,
+    **options: Any,
 ) -> None:
     """Launch `kernel(*tensors, *scalars)`. A repeated call skips most of Triton's host work."""
     device = tensors[0].get_device()
     if device >= 0 and device != torch.cuda.current_device():
         with torch.cuda.device(device):  # Triton launches on the current GPU, not the tensor's
-            return launch(kernel, grid, tensors, scalars, warps, stages)
-    pointers = [t if t is None else (t.dtype, t.data_ptr() % 16) for t in tensors]
-    key = (kernel.fn, device, warps, stages, scalars, *pointers)
+            return launch(kernel, grid, tensors, scalars, warps, stages, **options)
+    pointers = [
+        (t.dtype, t.data_ptr() % 16)
+        if isinstance(t, torch.Tensor)
+        else t and (t.base.dtype, *t.block_shape)  # None, or a tensor descriptor
+        for t in tensors
+    ]
+    key = (kernel.fn, device, warps, stages, scalars, *pointers, *options.items())
     if compiled := KEPT.get(key):
         compiled[grid](*tensors, *scalars)
         return
-    compiled = kernel[grid](*tensors, *scalars, num_warps=warps, num_stages=stages)
+    compiled = kernel[grid](*tensors, *scalars, num_warps=warps, num_stages=stages, **options)
     if isinstance(compiled, triton.compiler.CompiledKernel):  # the interpreter makes none
         if len(KEPT) >= 4096:
             KEPT.clear()
@@ -409,7 +419,6 @@ class Descriptor(TensorDescriptor):
     """A descriptor that `launch` can take for a tensor. `describe` has done Triton's checks."""
 
     def __post_init__(self) -> None:
-        self.dtype, self.data_ptr = self.base.dtype, self.base.data_ptr
         self.get_device = self.base.get_device
 
 
