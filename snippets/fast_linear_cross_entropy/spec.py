@@ -189,12 +189,24 @@ def liger(input: Any, weight: Any, target: Any) -> Any:
 
 def sample(input: Any, weight: Any, target: Any, /, **options: Any) -> Call | None:
     """Return one of torch's samples in our parameters' names, if its target is class indices."""
-    if target.is_floating_point() or weight.ndim > 2:
+    tuning = options.pop("options", None)
+    if target.is_floating_point() or weight.ndim > 2 or getattr(tuning, "acc_dtype", None):
         return None
     names = {"linear_bias": "bias", "weight": "class_weight"}
-    chunk_size = getattr(options.pop("options", None), "batch_chunk_size", None)
+    chunk_size = getattr(tuning, "batch_chunk_size", None)
     renamed = {names.get(name, name): value for name, value in options.items()}
     return (input, weight, target), renamed | {"chunk_size": chunk_size}
+
+
+def behind_identity(logits: Any, target: Any, weight: Any = None, **options: Any) -> Call | None:
+    """Return a sample of `cross_entropy` as the call whose layer hands its logits on."""
+    import torch
+
+    if target.is_floating_point():
+        return None
+    input = logits.movedim(min(1, logits.ndim - 1), -1)
+    identity = torch.eye(input.shape[-1], dtype=input.dtype, device=input.device)
+    return (input, identity, target), options | {"class_weight": weight}
 
 
 def timed(name: str, group: str, M: int, H: int, V: int, scale: int = 1) -> list[Workload]:
@@ -307,8 +319,14 @@ CONTRACT = Contract(
             "nn.functional.linear_cross_entropy",
             "fast_linear_cross_entropy",
             sample,
-            "probabilities as targets, and weights with more than two axes",
-        )
+            "probabilities as targets, a weight with more than two axes, or torch's acc_dtype",
+        ),
+        Samples(
+            "nn.functional.cross_entropy",
+            "fast_linear_cross_entropy",
+            behind_identity,
+            "probabilities as targets",
+        ),
     ],
 )
 
