@@ -2,7 +2,7 @@
 
 import pytest
 
-from triton_katas import catalog, runner
+from triton_katas import catalog, runner, spec
 from triton_katas.contract import enforcement
 
 
@@ -14,5 +14,7 @@ from triton_katas.contract import enforcement
 def test_it_keeps_the_contract(problem):
     gpu = runner.gpu_available()
     [(_, results)] = enforcement.enforce([problem], enforcement.possible(gpu), gpu=gpu)
-    assert {"results", "dynamic", "compile"} <= {result.clause for result in results}
+    tried = {result.clause for result in results}
+    assert {"results", "dynamic", "compile"} <= tried
+    assert ("samples" in tried) == bool(spec.load(problem.spec_path).contract.samples)
     assert not [result for result in results if not result.passed]

@@ -12,12 +12,14 @@ from triton_katas.contract.tallies import Tally
 
 def usages(problem: Problem, clauses: Sequence[str]) -> list[Tally]:
     """Try these clauses on every usage."""
+    import torch._functorch.config
     import torch._inductor.config
 
     from triton_katas.contract import anywhere, on_gpu
     from triton_katas.contract.subject import Subject
 
     torch._inductor.config.compile_threads = 1  # the other cores have children of their own
+    torch._functorch.config.donated_buffer = False  # or a backward pass could run only once
     checks, found = anywhere.CHECKS | on_gpu.CHECKS, []
     with tempfile.TemporaryDirectory(prefix="katas-") as empty:
         if "first" in clauses:
