@@ -44,7 +44,7 @@ def timed(drop_in, store, result):
 
 def test_each_group_and_the_whole_have_a_mean_and_a_worst(timed):
     shown = words(speed.section(timed))
-    assert "Over 4 workloads it runs at 2.00× the speed of the fastest peer" in shown
+    assert "mean of 4 workloads, it runs at 2.00× the speed of the fastest peer" in shown
     assert (
         "Tuned on 4.00× 2.00× 0 of 2 Held out 0.50× 0.50× 1 of 1 "
         "Extremes 2.00× 2.00× 0 of 1 All 2.00× 0.50× 1 of 4"
@@ -66,8 +66,11 @@ def test_the_small_call_is_shown_as_host_time_and_is_in_no_mean(timed):
         assert "30.0 µs, against 20.0 µs for eager: 1.50× as long" in shown
     assert "Geometric mean: 2.00× of the fastest peer's speed\nWorst: 0.50×, on <c>" in terminal
     index = words(drop_in_pages.index())
-    assert "torch.toy" in index and "Mean speed 2.00× Worst speed 0.50× Host time 1.50×" in index
-    assert "4 workloads; worst 0.50×, on &lt;c&gt; 2.00× faster" in words(speed_summary.drop_ins())
+    assert "for torch. toy" in index
+    assert "Mean 2.00× Held out 0.50× Worst 0.50× Host time 1.50×" in index
+    assert "held out 0.50×; worst 0.50×, on &lt;c&gt; 2.00× faster" in words(
+        speed_summary.drop_ins()
+    )
     assert "fast_toy" not in speed_summary.overview() + speed_summary.means()
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from triton_katas.bench.measurements import mean_ratio
 from triton_katas.bench.results import Result
-from triton_katas.families.models import HOST
+from triton_katas.families.models import HELD_OUT, HOST
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,13 @@ class Standing:
 def raced(results: Iterable[Result]) -> list[Result]:
     """Return the workloads that race on the GPU's time, which are all that a mean may count."""
     return [result for result in results if result.group != HOST]
+
+
+def headlines(results: Sequence[Result]) -> dict[str, float | None]:
+    """Return the ratios that sum up a drop-in. One extreme shape can flatter the mean of all."""
+    whole = Standing(raced(results))
+    held_out = Standing([result for result in results if result.group == HELD_OUT])
+    return {"Mean": whole.mean, "Held out": held_out.mean, "Worst": whole.worst_ratio}
 
 
 def host_call(results: Iterable[Result]) -> Result | None:

@@ -4,7 +4,6 @@ from html import escape
 
 from triton_katas import catalog
 from triton_katas.bench import figures, measurements, standings
-from triton_katas.bench.standings import Standing
 from triton_katas.catalog import Problem
 from triton_katas.site import contract_tables, listing, markup, record_cards, speed_summary
 
@@ -21,8 +20,8 @@ def header(problem: Problem) -> str:
         f'<a href="#output">{record_cards.badge(problem)}</a> '
         f'<a href="#the-contract">{contract_tables.badge(problem)}</a></p>\n\n'
         '<div class="k-file k-take" markdown="1">\n'
-        f'<div class="k-file__bar"><span class="k-file__name">{name} <small>{lines} lines, '
-        f"on torch and Triton alone</small></span>{buttons}</div>\n\n"
+        f'<div class="k-file__bar"><span class="k-file__name">{name} <small>{lines} lines; '
+        f"needs only torch and Triton</small></span>{buttons}</div>\n\n"
         f"```sh\nkatas add {problem.slug}\n```\n\n</div>"
     )
 
@@ -45,12 +44,10 @@ def index() -> str:
 
 def _row(problem: Problem, measurement: measurements.Measurement | None) -> str:
     results = measurement.report.results if measurement else ()
-    standing = Standing(standings.raced(results))
-    host = standings.host_multiple(standings.host_call(results))
+    speeds = standings.headlines(results)
     cells = (
-        _figure("Mean speed", figures.ratio(standing.mean), standing.mean),
-        _figure("Worst speed", figures.ratio(standing.worst_ratio), standing.worst_ratio),
-        _figure("Host time", figures.ratio(host), None),
+        *(_figure(label, ratio, figures.verdict(ratio or 1)) for label, ratio in speeds.items()),
+        _figure("Host time", standings.host_multiple(standings.host_call(results))),
     )
     doubts = measurement.caveats if measurement else ()
     badges = [record_cards.badge(problem), contract_tables.badge(problem)]
@@ -65,10 +62,10 @@ def _row(problem: Problem, measurement: measurements.Measurement | None) -> str:
     )
 
 
-def _figure(label: str, text: str, speed: float | None) -> str:
-    tone = f' class="k-figures__{figures.verdict(speed)}"' if speed else ""
-    return f"<span><small>{label}</small> <b{tone}>{text}</b></span>"
+def _figure(label: str, ratio: float | None, tone: str = "level") -> str:
+    value = f'<b class="k-figures__{tone}">{figures.ratio(ratio)}</b>'
+    return f"<span><small>{label}</small> {value}</span>"
 
 
 def _replaces(problem: Problem) -> str:
-    return f"<code>{escape(problem.replaces)}</code>"
+    return f"<code>{markup.dotted(problem.replaces)}</code>"

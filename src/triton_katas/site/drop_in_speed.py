@@ -36,8 +36,8 @@ def _headline(standing: Standing) -> str:
     by_peer = figures.by_peer(measurements.means_by_peer(standing.results))
     against = figures.against(ratio, escape(worst.fastest_peer.name))
     return (
-        f"Over {markup.count(len(standing.results), 'workload')} it runs at "
-        f"<strong>{figures.ratio(standing.mean)} the speed of the fastest peer</strong> on each"
+        f"As a geometric mean of {markup.count(len(standing.results), 'workload')}, it runs at "
+        f"<strong>{figures.ratio(standing.mean)} the speed of the fastest peer</strong>"
         f"{f' ({escape(by_peer)})' * bool(by_peer)}. "
         f"At its worst, on <em>{escape(worst.name)}</em>, it <strong>{against}</strong>."
     )

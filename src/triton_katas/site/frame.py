@@ -108,6 +108,16 @@ def sections(problem: Problem) -> list[Section]:
     return [section for section in FRAME if form <= section.on]
 
 
+def written_sections(form: frozenset[str]) -> str:
+    """Return, as Markdown, the sections that the author of such a page must and may write."""
+    kinds = {"Required": ("required", "parsed"), "Optional": ("optional",)}
+    own = [section for section in FRAME if form <= section.on]
+    return "\n".join(
+        f"- **{label}:** " + ", ".join(each.heading for each in own if each.prose in prose)
+        for label, prose in kinds.items()
+    )
+
+
 def check(problem: Problem) -> None:
     """Make sure that the frame has a place for all of the problem's prose, and lacks none."""
     page = f"docs/problems/{problem.slug}.md"

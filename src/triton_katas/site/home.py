@@ -46,7 +46,7 @@ def drop_ins() -> str:
     cards = "".join(
         f'<a class="k-card k-track" href="problems/{problem.slug}.md">'
         f'<span class="k-card__head">{problem.slug}</span>'
-        f"<span>{escape(problem.replaces)}</span></a>"
+        f"<span>{markup.dotted(problem.replaces)}</span></a>"
         for problem in catalog.drop_ins()
     )
     return f'<div class="k-tracks k-tracks--small" data-search-exclude>{cards}</div>'

@@ -23,6 +23,11 @@ def inline(text: str) -> str:
     return re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text))
 
 
+def dotted(name: str) -> str:
+    """Return a name such as `torch.nn.functional.silu` as HTML that wraps after a dot."""
+    return escape(name).replace(".", ".<wbr>")
+
+
 def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     head = "".join(f"<th>{escape(text)}</th>" for text in heads)
     body = "".join(

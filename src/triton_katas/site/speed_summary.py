@@ -26,7 +26,7 @@ def drop_ins() -> str:
         bars = []
         for problem, measurement in timed:
             standing = Standing(standings.raced(measurement.report.results))
-            bars.append(_bar(problem, measurement, standing.mean, _at_worst(standing)))
+            bars.append(_bar(problem, measurement, standing.mean, _spread(standing)))
         caption = f"The fastest peer's time ÷ ours, as a geometric mean, on the {gpu}"
         blocks.append(speed_charts.around_one({"": bars}, caption) + _footnotes(problems, timed))
     return _whole(blocks)
@@ -113,10 +113,13 @@ def _bar(problem: Problem, measurement: Measurement, ratio: float | None, note: 
     return Bar(problem.slug, ratio, note, _link(problem), not measurement.current)
 
 
-def _at_worst(standing: Standing) -> str:
-    workloads = markup.count(len(standing.results), "workload")
-    worst = standing.worst
-    return workloads + (f"; worst {figures.ratio(worst.ratio())}, on {worst.name}" if worst else "")
+def _spread(standing: Standing) -> str:
+    parts = [markup.count(len(standing.results), "workload")]
+    if held_out := standings.headlines(standing.results)["Held out"]:
+        parts.append(f"held out {figures.ratio(held_out)}")
+    if worst := standing.worst:
+        parts.append(f"worst {figures.ratio(worst.ratio())}, on {worst.name}")
+    return "; ".join(parts)
 
 
 def _context(results: Sequence[Result]) -> str:
