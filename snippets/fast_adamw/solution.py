@@ -281,8 +281,11 @@ class FastAdamW(torch.optim.AdamW):
                 state["step"] = param.new_zeros((), dtype=torch.float32)
                 state.update({name: torch.zeros_like(param) for name in names})
         steps, *moments = ([state[name] for state in states] for name in ("step", *names))
+        lr = group["lr"]
+        if torch.compiler.is_compiling() and not isinstance(lr, torch.Tensor):
+            lr = steps[0].new_ones((), dtype=torch.float64) * lr  # or each rate would compile anew
         settings = (
-            *(group["lr"], *group["betas"], group["eps"], group["weight_decay"]),
+            *(lr, *group["betas"], group["eps"], group["weight_decay"]),
             *(1.0 if grad_scale is None else grad_scale, 0.0 if found_inf is None else found_inf),
         )
         numbers = [0.0 if isinstance(x, torch.Tensor) else float(x) for x in settings]

@@ -176,14 +176,16 @@ def a_scaler_skips_an_infinite_step():
     assert [state["step"] for state in optimizer.state.values()] == [2, 2]
 
 
-def a_step_compiles_once_with_a_tensor_rate():
+def a_compiled_step_follows_a_schedule():
     import torch
 
     fast_adamw, device = load("fast_adamw")
     results = []
     for make in (fast_adamw, torch.optim.AdamW):
         params = parameters(device)
-        optimizer = make(params, lr=torch.tensor(0.1, device=device), foreach=False)
+        rates = (0.1, torch.tensor(0.2, device=device))
+        groups = [{"params": [x], "lr": lr} for x, lr in zip(params, rates, strict=True)]
+        optimizer = make(groups, foreach=False)
         scheduler = torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.5)
         train(optimizer, params, 1)
         step = optimizer.step
@@ -191,7 +193,7 @@ def a_step_compiles_once_with_a_tensor_rate():
             step = torch.compile(  # the class's method, as Dynamo cannot trace the scheduler's
                 lambda o=optimizer: type(o).step(o), fullgraph=True, backend="aot_eager"
             )
-        for stance in ("default", "fail_on_recompile"):
+        for stance in ("default", "default", "fail_on_recompile"):
             with torch.compiler.set_stance(stance):
                 train(optimizer, params, 1, step)
             scheduler.step()
@@ -228,7 +230,7 @@ def adamw_is_seen_by_autograd_and_refuses_by_name():
         checkpoints_pass_between_adamws,
         adamw_follows_groups_schedulers_and_closures,
         a_scaler_skips_an_infinite_step,
-        a_step_compiles_once_with_a_tensor_rate,
+        a_compiled_step_follows_a_schedule,
         adamw_is_seen_by_autograd_and_refuses_by_name,
     ],
 )
