@@ -154,7 +154,7 @@ MISTAKES = [
     Mistake(
         "Bisecting to the tensor before",
         {"<= block, half, 0)": "< block, half, 0)"},
-        "wrong-values",
+        "unwritten-output",
         "A tensor's first block then looks for its elements past the end of the one before.",
     ),
     Mistake(
