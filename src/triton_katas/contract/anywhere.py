@@ -40,7 +40,7 @@ def right_gradients(subject: Subject) -> float | None:
     arguments = subject.arguments()
     returned = subject.bound(arguments)()
     twice = [results(returned, arguments) for _ in range(2)]
-    return max(*map(subject.judge, twice), *(each.check() for each in others))
+    return max(*map(subject.judge, twice), *(each.check() for each in others if _torch_can(each)))
 
 
 def _refuses_gradients(subject: Subject) -> float:
@@ -109,15 +109,17 @@ def under_autocast(subject: Subject) -> float:
         wanted = "float32" if name in subject.usage.weights else dtype
         return replace(tensor, dtype=wanted) if "float" in tensor.dtype else tensor
 
-    ratios, around = [], partial(torch.autocast, subject.device, torch.bfloat16)
-    for dtype in ("bfloat16", "float32"):
-        mixed = replace(subject, change=partial(cast, dtype), around=around)
-        try:
-            mixed.run(subject.usage.torch)
-        except _REFUSALS:
-            continue
-        ratios.append(mixed.check())
-    return max(ratios)
+    inside = replace(subject, around=partial(torch.autocast, subject.device, torch.bfloat16))
+    mixes = [replace(inside, change=partial(cast, dtype)) for dtype in ("bfloat16", "float32")]
+    return max(mixed.check() for mixed in mixes if _torch_can(mixed))
+
+
+def _torch_can(subject: Subject) -> bool:
+    try:
+        subject.run(subject.usage.torch)
+    except _REFUSALS:
+        return False
+    return True
 
 
 def under_checkpoint(subject: Subject) -> float | None:

@@ -24,7 +24,7 @@ def tally(path: Path, slug: str, loaded: Loaded, target: str, full: bool) -> Tal
         module = imported(path, slug)
         for usage in loaded.contract.usages:
             Subject(usage, getattr(module, usage.function), "cuda").run()
-    with offline.compiling(target) as large, _Idle():
+    with offline.compiling(target) as large, _Idle():  # type: ignore[no-untyped-call]
         for workload in loaded.bench.workloads:
             real = tensors.realised(workload.args, "cuda", lambda name, tensor: hollow(tensor))
             function = getattr(module, slug)
@@ -48,7 +48,7 @@ def hollow(tensor: Tensor) -> torch.Tensor:
     return tensors.lay_out(empty, tensor.layout, "cuda").requires_grad_(tensor.requires_grad)
 
 
-class _Idle(TorchDispatchMode):
+class _Idle(TorchDispatchMode):  # type: ignore[no-untyped-call]
     """Gives torch's own work on large tensors its shape and no values. The CPU would be slow."""
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:

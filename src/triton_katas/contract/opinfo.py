@@ -44,7 +44,8 @@ def _calls(name: str, dtype: torch.dtype, device: str) -> Iterator[tuple[Any, Ca
     """Yield each sample. Those of float32 come once more, with gaps between their elements."""
     from torch.testing._internal.common_methods_invocations import op_db
 
-    for op in (op for op in op_db if op.name == name):  # an older torch may lack it
+    ops: list[Any] = [op for op in op_db if op.name == name]  # an older torch may have none
+    for op in ops:
         torch.manual_seed(0)
         for plain in op.sample_inputs(device, dtype, requires_grad=True):
             for sample in (plain, plain.noncontiguous()) if dtype == torch.float32 else (plain,):
