@@ -85,3 +85,10 @@ def test_compile_shows_a_drop_ins_launches_and_stores_nothing(katas, drop_in):
     status, out, _ = katas("compile", "fast_toy", "--timeout", "600")
     assert (status, "fast_toy_kernel, grid" in out) == (0, True)
     assert not (drop_in.folder / "compiled.json").exists()
+
+
+def test_a_drop_in_passes_its_check_and_is_no_step_of_the_course(katas):
+    katas("add", "fast_toy")
+    status, out, _ = katas("check", "fast_toy.py", "--timeout", "600")
+    assert status == 0
+    assert out.endswith("Passed: fast_toy (ran on: CPU interpreter)\n")

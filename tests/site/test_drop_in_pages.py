@@ -68,9 +68,7 @@ def test_the_small_call_is_shown_as_host_time_and_is_in_no_mean(timed):
     index = words(drop_in_pages.index())
     assert "for torch. toy" in index
     assert "Mean 2.00× Held out 0.50× Worst 0.50× Host time 1.50×" in index
-    assert "held out 0.50×; worst 0.50×, on &lt;c&gt; 2.00× faster" in words(
-        speed_summary.drop_ins()
-    )
+    assert "held out 0.50×; worst 0.50× 2.00× faster" in words(speed_summary.drop_ins())
     assert "fast_toy" not in speed_summary.overview() + speed_summary.means()
 
 

@@ -76,11 +76,16 @@ def test_importing_it_does_no_work(problem, in_child):
     assert {problem.kernel, problem.slug, "run"} <= names
 
 
-@pytest.mark.parametrize("name", ["launch", "opaque"])
-def test_what_the_drop_ins_share_is_the_same_text_in_each(name):
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("opaque", False), ("launch", False), ("launch", True)],
+    ids=["opaque", "launch", "launch with descriptors and options"],
+)
+def test_what_the_drop_ins_share_is_the_same_text_in_each(name, options):
     texts = collections.defaultdict(list)
     for problem in catalog.drop_ins():
-        if function := Submission(problem.solution(), "").functions.get(name):
+        function = Submission(problem.solution(), "").functions.get(name)
+        if function and bool(function.args.kwarg) == options:
             texts[ast.get_source_segment(problem.solution(), function)].append(problem.slug)
     assert len(texts) == 1, list(texts.values())
 

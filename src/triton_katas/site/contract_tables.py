@@ -46,7 +46,7 @@ def _tally(record: ContractRecord) -> str:
     tally = f"{passed} of {markup.count(len(record.results), 'clause')} passed on {escape(where)}."
     if record.current:
         return tally
-    return f"{markup.badge('Outdated', 'warn')} For an earlier version of the file, {tally}"
+    return f"{markup.badge('Outdated', 'warn')} Before the file or its checks changed, {tally}"
 
 
 def _clauses(record: ContractRecord) -> str:

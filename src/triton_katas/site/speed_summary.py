@@ -115,10 +115,8 @@ def _bar(problem: Problem, measurement: Measurement, ratio: float | None, note: 
 
 def _spread(standing: Standing) -> str:
     parts = [markup.count(len(standing.results), "workload")]
-    if held_out := standings.headlines(standing.results)["Held out"]:
-        parts.append(f"held out {figures.ratio(held_out)}")
-    if worst := standing.worst:
-        parts.append(f"worst {figures.ratio(worst.ratio())}, on {worst.name}")
+    _, *rest = standings.headlines(standing.results).items()  # the first is the bar itself
+    parts += [f"{label.lower()} {figures.ratio(ratio)}" for label, ratio in rest if ratio]
     return "; ".join(parts)
 
 

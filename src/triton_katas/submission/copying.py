@@ -24,6 +24,6 @@ def import_line(problem: Problem, *package: str) -> str:
 def lacks(lesson: Problem) -> str:
     """Return, as Markdown, what a lesson's file lacks for use in a model."""
     return (
-        "A lesson's file is written to be read, and is not tested under `torch.compile` or "
-        f"autocast. Gradients: {lesson.facts.get('gradients', 'not stated.')}"
+        f"Gradients: {lesson.facts.get('gradients', 'not stated.')} A lesson's file is written to "
+        "be read, and is not tested under `torch.compile` or autocast."
     )

@@ -196,6 +196,15 @@ def test_export_and_import_carry_everything_and_replace_nothing(visit):
     assert texts(page) == ["# here", "# old", "# older"]
 
 
+def test_a_solved_drop_in_is_marked_and_exported_but_is_no_part_of_the_count(visit):
+    both = EXPORT | {"problems": {"fast_gemv": ENTRY, "iota": ENTRY}}
+    page = visit("problems/")
+    choose(page, "Import", json.dumps(both).encode())
+    expect(page.locator("[data-slug=fast_gemv]")).to_contain_text("Solved")
+    expect(page.locator(".k-progress")).to_contain_text(f"1 of {len(catalog.lessons())} done")
+    assert json.loads(downloaded(page, "Export")) == both
+
+
 def test_a_bad_import_changes_nothing(visit):
     page = seeded(visit, before := json.dumps(ENTRY | {"text": "# here"}), "problems/")
     spoiled = [{"gemv": ENTRY | {"text": 3}}, {"gemv": None}, {"__proto__": ENTRY}]
