@@ -91,4 +91,4 @@ def test_a_drop_in_passes_its_check_and_is_no_step_of_the_course(katas):
     katas("add", "fast_toy")
     status, out, _ = katas("check", "fast_toy.py", "--timeout", "600")
     assert status == 0
-    assert out.endswith("Passed: fast_toy (ran on: CPU interpreter)\n")
+    assert out.rstrip().endswith("Passed: fast_toy (ran on: CPU interpreter)")
