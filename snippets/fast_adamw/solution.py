@@ -139,8 +139,10 @@ def launch(
             return launch(kernel, grid, tensors, scalars, warps, stages)
     pointers = [t if t is None else (t.dtype, t.data_ptr() % 16) for t in tensors]
     key = (kernel.fn, device, warps, stages, scalars, *pointers)
-    if compiled := KEPT.get(key):
-        compiled[grid](*tensors, *scalars)
+    if kept := KEPT.get(key):
+        stream = triton.runtime.driver.active.get_current_stream(device)
+        hooks = (None, None, None)  # Proton's, which so sees only the first launch
+        kept.run(*grid, stream, kept.function, kept.packed_metadata, *hooks, *tensors, *scalars)
         return
     compiled = kernel[grid](*tensors, *scalars, num_warps=warps, num_stages=stages)
     if isinstance(compiled, triton.compiler.CompiledKernel):  # the interpreter makes none

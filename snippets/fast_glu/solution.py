@@ -56,48 +56,59 @@ def activate(x, ACTIVATION: tl.constexpr, RESULT: tl.constexpr):
 
 
 @triton.jit
-def read(ptr, strides, offs, mask, width, UNIT: tl.constexpr, RESULT: tl.constexpr):
-    """Load the elements `offs` of a matrix, widened. No `strides` means that it is dense."""
-    if strides is not None:
+def read(ptr, strides, start, offs, mask, width, UNIT: tl.constexpr, RESULT: tl.constexpr):
+    """Load the elements `start + offs` of a matrix, widened. With no `strides`, it is dense."""
+    if strides is None:
+        x = tl.load(ptr + start + offs, mask)
+    else:
         # UNIT divides the width and the rows' stride. Shown that, the compiler loads vectors.
         width, between = width // UNIT * UNIT, strides[0] // UNIT * UNIT
-        offs = offs // width * between + offs % width * strides[1]
-    x = tl.load(ptr + offs, mask, 0.0, eviction_policy="evict_first")
+        offs += (start % width).to(tl.int32) // UNIT * UNIT  # so as to divide in 32 bits
+        row, column = start // width + offs // width, (offs % width).to(tl.int64)
+        x = tl.load(ptr + row * between + column * strides[1], mask)
     return x.to(tl.float64 if RESULT.is_fp64() else tl.float32)
+
+
+@triton.jit
+def compute(
+    gate_ptr, up_ptr, dout_ptr, out_ptr, dup_ptr, gate_strides, up_strides, dout_strides,
+    start, offs, mask, width, UNIT: tl.constexpr, ACTIVATION: tl.constexpr,
+):  # fmt: skip
+    RESULT: tl.constexpr = (out_ptr if dout_ptr is None else dout_ptr).dtype.element_ty
+    gate = read(gate_ptr, gate_strides, start, offs, mask, width, UNIT, RESULT)
+    up = read(up_ptr, up_strides, start, offs, mask, width, UNIT, RESULT)
+    value, slope = activate(gate, ACTIVATION, RESULT)
+    if dout_ptr is None:
+        tl.store(out_ptr + start + offs, value * up, mask)
+    else:
+        dout = read(dout_ptr, dout_strides, start, offs, mask, width, UNIT, RESULT)
+        if out_ptr is not None:
+            tl.store(out_ptr + start + offs, dout * up * slope, mask)
+        if dup_ptr is not None:
+            tl.store(dup_ptr + start + offs, dout * value, mask)
 
 
 @triton.jit(do_not_specialize=["n", "width"])
 def fast_glu_kernel(
-    gate_ptr, up_ptr, out_ptr, n, width, gate_strides, up_strides,
+    gate_ptr, up_ptr, dout_ptr, out_ptr, dup_ptr, gate_strides, up_strides, dout_strides, n, width,
     UNIT: tl.constexpr, BLOCK: tl.constexpr, ACTIVATION: tl.constexpr,
 ):  # fmt: skip
-    """Compute BLOCK of the n elements of `out`, which is dense. UNIT divides n."""
-    RESULT: tl.constexpr = out_ptr.dtype.element_ty
-    offs = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
-    mask = offs < n // UNIT * UNIT
-    gate = read(gate_ptr, gate_strides, offs, mask, width, UNIT, RESULT)
-    up = read(up_ptr, up_strides, offs, mask, width, UNIT, RESULT)
-    value, _ = activate(gate, ACTIVATION, RESULT)
-    tl.store(out_ptr + offs, value * up, mask)
+    """Compute BLOCK of the n elements of `out`, which is dense. UNIT divides n.
 
-
-@triton.jit(do_not_specialize=["n", "width"])
-def fast_glu_backward_kernel(
-    gate_ptr, up_ptr, dout_ptr, dgate_ptr, dup_ptr, n, width, gate_strides, up_strides,
-    dout_strides, UNIT: tl.constexpr, BLOCK: tl.constexpr, ACTIVATION: tl.constexpr,
-):  # fmt: skip
-    """Compute BLOCK elements of each dense gradient that is not None."""
-    RESULT: tl.constexpr = dout_ptr.dtype.element_ty
-    offs = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
-    mask = offs < n // UNIT * UNIT
-    gate = read(gate_ptr, gate_strides, offs, mask, width, UNIT, RESULT)
-    up = read(up_ptr, up_strides, offs, mask, width, UNIT, RESULT)
-    dout = read(dout_ptr, dout_strides, offs, mask, width, UNIT, RESULT)
-    value, slope = activate(gate, ACTIVATION, RESULT)
-    if dgate_ptr is not None:
-        tl.store(dgate_ptr + offs, dout * up * slope, mask)
-    if dup_ptr is not None:
-        tl.store(dup_ptr + offs, dout * value, mask)
+    With `dout` it is the backward pass: `out` is the gate's gradient, and it or `dup` may be None.
+    """
+    start, offs = tl.program_id(0).to(tl.int64) * BLOCK, tl.arange(0, BLOCK)
+    # A mask that may end inside a vector rules out vector loads, so whole blocks then go without.
+    if UNIT < 8 and start + BLOCK <= n:
+        compute(
+            gate_ptr, up_ptr, dout_ptr, out_ptr, dup_ptr, gate_strides, up_strides, dout_strides,
+            start, offs, None, width, UNIT, ACTIVATION,
+        )  # fmt: skip
+    else:
+        compute(
+            gate_ptr, up_ptr, dout_ptr, out_ptr, dup_ptr, gate_strides, up_strides, dout_strides,
+            start, offs, start + offs < n // UNIT * UNIT, width, UNIT, ACTIVATION,
+        )  # fmt: skip
 
 
 def launch(
@@ -115,8 +126,10 @@ def launch(
             return launch(kernel, grid, tensors, scalars, warps, stages)
     pointers = [t if t is None else (t.dtype, t.data_ptr() % 16) for t in tensors]
     key = (kernel.fn, device, warps, stages, scalars, *pointers)
-    if compiled := KEPT.get(key):
-        compiled[grid](*tensors, *scalars)
+    if kept := KEPT.get(key):
+        stream = triton.runtime.driver.active.get_current_stream(device)
+        hooks = (None, None, None)  # Proton's, which so sees only the first launch
+        kept.run(*grid, stream, kept.function, kept.packed_metadata, *hooks, *tensors, *scalars)
         return
     compiled = kernel[grid](*tensors, *scalars, num_warps=warps, num_stages=stages)
     if isinstance(compiled, triton.compiler.CompiledKernel):  # the interpreter makes none
@@ -141,7 +154,7 @@ def opaque(fake: Callable[..., Any], mutates: tuple[str, ...] = ()) -> Callable[
 def plan(shape: torch.Size, dense: tuple[int, ...], *inputs: tuple[int, ...]) -> Any:
     """Return the grid and scalars that walk inputs of these strides in the `dense` output's order.
 
-    Return None if the inputs' axes do not merge into rows and columns.
+    Return None if the inputs' axes do not merge into rows and columns, or a row is too long.
     """
     merged: list[tuple[int, list[int]]] = []  # each axis's size and strides, innermost first
     for _, size, *steps in sorted(zip(dense, shape, *inputs, strict=True)):
@@ -149,27 +162,26 @@ def plan(shape: torch.Size, dense: tuple[int, ...], *inputs: tuple[int, ...]) ->
             merged[-1] = (merged[-1][0] * size, merged[-1][1])
         elif size != 1:
             merged.append((size, steps))
-    if len(merged) > 2:
-        return None
-    n = shape.numel()
     width, across = merged[0] if merged else (1, [1] * len(inputs))
-    between = merged[1][1] if len(merged) == 2 else [width] * len(inputs)
+    between = merged[1][1] if len(merged) > 1 else [width] * len(inputs)
     strides = [None if pair == (width, 1) else pair for pair in zip(between, across, strict=True)]
-    unit = math.gcd(8, width, *between)  # 8 of the narrowest elements make the widest load
-    return (-(-n // BLOCK), 1, 1), (n, width, *strides, unit, BLOCK)
+    if len(merged) > 2 or (width > 2**30 and any(strides)):
+        return None
+    n, unit = shape.numel(), math.gcd(8, width, *between)  # the widest load takes 8 elements
+    return (-(-n // BLOCK), 1, 1), (*[*strides, None][:3], n, width, unit, BLOCK)
 
 
-def apply(kernel: Any, inputs: tuple[Any, ...], outputs: tuple[Any, ...], activation: str) -> None:
-    like = outputs[0] if outputs[0] is not None else outputs[1]
+def apply(
+    inputs: tuple[Any, ...], like: torch.Tensor, rest: tuple[Any, ...], activation: str
+) -> None:
+    """Launch the kernel on `inputs` and the `rest` of its tensors. Outputs are laid out `like`."""
     if not like.numel():
         return
     if planned := plan(like.shape, like.stride(), *[x.stride() for x in inputs]):
-        launch(kernel, planned[0], inputs + outputs, (*planned[1], activation))
+        launch(fast_glu_kernel, planned[0], inputs + rest, (*planned[1], activation))
     else:
-        inputs = tuple(
-            x if x.stride() == like.stride() else empty(like, x).copy_(x) for x in inputs
-        )
-        apply(kernel, inputs, outputs, activation)
+        laid = (x if x.stride() == like.stride() else empty(like, x).copy_(x) for x in inputs)
+        apply(tuple(laid), like, rest, activation)
 
 
 def empty(layout: torch.Tensor, kind: torch.Tensor) -> torch.Tensor:
@@ -186,7 +198,7 @@ def new_output(gate: torch.Tensor, up: torch.Tensor, *_: Any) -> torch.Tensor:
 @opaque(new_output)
 def glu_forward(gate: torch.Tensor, up: torch.Tensor, activation: str) -> torch.Tensor:
     out = new_output(gate, up)
-    apply(fast_glu_kernel, (gate, up), (out,), activation)
+    apply((gate, up), out, (None, out, None), activation)
     return out
 
 
@@ -200,7 +212,7 @@ def glu_backward(
 ) -> list[torch.Tensor]:
     grads = new_gradients(gate, up, wanted)
     outputs = (grads[0] if wanted[0] else None, grads[-1] if wanted[1] else None)
-    apply(fast_glu_backward_kernel, (gate, up, dout), outputs, activation)
+    apply((gate, up, dout), grads[0], outputs, activation)
     return grads
 
 

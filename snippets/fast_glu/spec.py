@@ -166,7 +166,7 @@ MISTAKES = [
     ),
     Mistake(
         "Taking rows to be dense",
-        {"offs // width * between": "offs // width * width"},
+        {"row * between": "row * width"},
         "out-of-bounds",
         "The rows of one half of a projection lie twice their width apart.",
     ),

@@ -45,8 +45,8 @@ def turn(
     sin1, sin2 = halves(sin_ptr, sin_strides, b, pos, 0, d, HALF, UNIT)
     DOUBLE: tl.constexpr = (x_ptr if BACKWARD else out_ptr).dtype.element_ty.is_fp64()
     WIDE: tl.constexpr = tl.float64 if DOUBLE else tl.float32
-    x1 = tl.load(x1, mask, 0.0, eviction_policy="evict_first").to(WIDE)
-    x2 = tl.load(x2, mask, 0.0, eviction_policy="evict_first").to(WIDE)
+    x1 = tl.load(x1, mask, 0.0).to(WIDE)
+    x2 = tl.load(x2, mask, 0.0).to(WIDE)
     cos1, cos2 = tl.load(cos1, mask, 0.0).to(WIDE), tl.load(cos2, mask, 0.0).to(WIDE)
     sin1, sin2 = tl.load(sin1, mask, 0.0).to(WIDE), tl.load(sin2, mask, 0.0).to(WIDE)
     if BACKWARD:  # the transpose of [[cos1, -sin1], [sin2, cos2]]
@@ -56,24 +56,27 @@ def turn(
     tl.store(out2, x2 * cos2 + x1 * sin2, mask)
 
 
-@triton.jit(do_not_specialize=["q_blocks", "B", "L"])
+@triton.jit(do_not_specialize=["B", "L"])
 def fast_rope_kernel(
     q_ptr, k_ptr, q_out_ptr, k_out_ptr, cos_ptr, sin_ptr,
-    q_strides, k_strides, q_out_strides, k_out_strides, cos_strides, sin_strides, q_blocks, B, L,
+    q_strides, k_strides, q_out_strides, k_out_strides, cos_strides, sin_strides, B, L,
     Q_HEADS: tl.constexpr, K_HEADS: tl.constexpr, HALF: tl.constexpr, UNIT: tl.constexpr,
     BLOCK: tl.constexpr, BACKWARD: tl.constexpr,
 ):  # fmt: skip
-    """The first `q_blocks` programs turn q, and the others k."""
-    block = tl.program_id(0)
-    if block < q_blocks:
+    """Of each run of programs, Q_HEADS turn q and K_HEADS turn k, at the same tokens.
+
+    So the tables' rows come from memory once, however long they are.
+    """
+    run, place = tl.program_id(0) // (Q_HEADS + K_HEADS), tl.program_id(0) % (Q_HEADS + K_HEADS)
+    if K_HEADS == 0 or (Q_HEADS > 0 and place < Q_HEADS):
         turn(
             q_ptr, q_out_ptr, cos_ptr, sin_ptr, q_strides, q_out_strides, cos_strides, sin_strides,
-            block, B, L, Q_HEADS, HALF, UNIT, BLOCK, BACKWARD,
+            run * Q_HEADS + place, B, L, Q_HEADS, HALF, UNIT, BLOCK, BACKWARD,
         )  # fmt: skip
     else:
         turn(
             k_ptr, k_out_ptr, cos_ptr, sin_ptr, k_strides, k_out_strides, cos_strides, sin_strides,
-            block - q_blocks, B, L, K_HEADS, HALF, UNIT, BLOCK, BACKWARD,
+            run * K_HEADS + place - Q_HEADS, B, L, K_HEADS, HALF, UNIT, BLOCK, BACKWARD,
         )  # fmt: skip
 
 
@@ -92,8 +95,10 @@ def launch(
             return launch(kernel, grid, tensors, scalars, warps, stages)
     pointers = [t if t is None else (t.dtype, t.data_ptr() % 16) for t in tensors]
     key = (kernel.fn, device, warps, stages, scalars, *pointers)
-    if compiled := KEPT.get(key):
-        compiled[grid](*tensors, *scalars)
+    if kept := KEPT.get(key):
+        stream = triton.runtime.driver.active.get_current_stream(device)
+        hooks = (None, None, None)  # Proton's, which so sees only the first launch
+        kept.run(*grid, stream, kept.function, kept.packed_metadata, *hooks, *tensors, *scalars)
         return
     compiled = kernel[grid](*tensors, *scalars, num_warps=warps, num_stages=stages)
     if isinstance(compiled, triton.compiler.CompiledKernel):  # the interpreter makes none
@@ -129,10 +134,9 @@ def plan(axis: int, *layouts: tuple[torch.Size, tuple[int, ...]]) -> Any:
         sizes.append(size)
         strides.append(stride)
     (B, L, q_heads, D), k_heads = sizes[0], sizes[1][2]
-    q_blocks, k_blocks = (-(-B * L * heads * (D // 2) // BLOCK) for heads in (q_heads, k_heads))
+    programs = -(-B * L * (D // 2) // BLOCK) * (q_heads + k_heads)
     unit = math.gcd(8, *(step for stride in strides for step in stride[:3]))
-    constants = (q_heads or 1, k_heads or 1, D // 2, unit, BLOCK)
-    return (q_blocks + k_blocks, 1, 1), (*strides, q_blocks, B, L, *constants)
+    return (programs, 1, 1), (*strides, B, L, q_heads, k_heads, D // 2, unit, BLOCK)
 
 
 def rotate(tensors: tuple[torch.Tensor, ...], axis: int, backward: bool) -> None:

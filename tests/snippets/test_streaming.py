@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import re
 
 import pytest
 
@@ -236,3 +237,29 @@ def adamw_is_seen_by_autograd_and_refuses_by_name():
 )
 def test_scenario(in_child, scenario):
     in_child(scenario, mode="gpu" if runner.gpu_available() else "interpreter")
+
+
+def load_widths():
+    """Return the kinds of load that each call compiles to, for an H100."""
+    import torch
+
+    from triton_katas.interpreter.launching.offline import compiling
+
+    def new(*shape):
+        return torch.empty(shape, device="cuda", dtype=torch.bfloat16)
+
+    with compiling("sm_90", full=True) as reports:
+        (glu, _), (rope, _), (adamw, _) = map(load, ("fast_glu", "fast_rope", "fast_adamw"))
+        glu(*new(3, 48).chunk(2, -1))
+        glu(new(3, 1365), new(3, 1365))
+        rope(new(2, 5, 3, 96), new(2, 5, 1, 96), new(1, 5, 96), new(1, 5, 96), 2)
+        param = new(3000)
+        param.grad = new(3000)
+        adamw([param]).step()
+    return [re.findall(r"ld\.global\.(v4|b16)", report.code["ptx"]) for report in reports]
+
+
+def test_aligned_data_is_loaded_in_vectors(in_child):
+    halves, odd, rope, _, adamw = in_child(load_widths, mode="compiler")
+    assert set(halves) == set(rope) == {"v4"}
+    assert (odd.count("v4"), adamw.count("v4")) == (2, 4)  # their tails take narrow loads
