@@ -81,24 +81,20 @@ def launch(
     scalars: tuple[Any, ...],
     warps: int = 4,
     stages: int = 3,
-    **options: Any,
 ) -> None:
     """Launch `kernel(*tensors, *scalars)`. A repeated call skips most of Triton's host work."""
     device = tensors[0].get_device()
     if device >= 0 and device != torch.cuda.current_device():
         with torch.cuda.device(device):  # Triton launches on the current GPU, not the tensor's
-            return launch(kernel, grid, tensors, scalars, warps, stages, **options)
-    pointers = [
-        (t.dtype, t.data_ptr() % 16)
-        if isinstance(t, torch.Tensor)
-        else t and (t.base.dtype, *t.block_shape)  # None, or a tensor descriptor
-        for t in tensors
-    ]
-    key = (kernel.fn, device, warps, stages, scalars, *pointers, *options.items())
-    if compiled := KEPT.get(key):
-        compiled[grid](*tensors, *scalars)
+            return launch(kernel, grid, tensors, scalars, warps, stages)
+    pointers = [t if t is None else (t.dtype, t.data_ptr() % 16) for t in tensors]
+    key = (kernel.fn, device, warps, stages, scalars, *pointers)
+    if kept := KEPT.get(key):
+        stream = triton.runtime.driver.active.get_current_stream(device)
+        hooks = (None, None, None)  # Proton's, which so sees only the first launch
+        kept.run(*grid, stream, kept.function, kept.packed_metadata, *hooks, *tensors, *scalars)
         return
-    compiled = kernel[grid](*tensors, *scalars, num_warps=warps, num_stages=stages, **options)
+    compiled = kernel[grid](*tensors, *scalars, num_warps=warps, num_stages=stages)
     if isinstance(compiled, triton.compiler.CompiledKernel):  # the interpreter makes none
         if len(KEPT) >= 4096:
             KEPT.clear()

@@ -314,8 +314,10 @@ def launch(
         for t in tensors
     ]
     key = (kernel.fn, device, warps, stages, scalars, *pointers, *options.items())
-    if compiled := KEPT.get(key):
-        compiled[grid](*tensors, *scalars)
+    if kept := KEPT.get(key):
+        stream = triton.runtime.driver.active.get_current_stream(device)
+        hooks = (None, None, None)  # Proton's, which so sees only the first launch
+        kept.run(*grid, stream, kept.function, kept.packed_metadata, *hooks, *tensors, *scalars)
         return
     compiled = kernel[grid](*tensors, *scalars, num_warps=warps, num_stages=stages, **options)
     if isinstance(compiled, triton.compiler.CompiledKernel):  # the interpreter makes none
@@ -348,6 +350,12 @@ def architecture(device: int) -> int | str:
         return 90
     with torch.cuda.device(device):
         return triton.runtime.driver.active.get_current_target().arch
+
+
+@functools.lru_cache(maxsize=0 if INTERPRETED else None)  # a pretended GPU may change its size
+def multiprocessors(device: int) -> int:
+    """Return how many multiprocessors a GPU has."""
+    return torch.cuda.get_device_properties(device).multi_processor_count if device >= 0 else 4
 
 
 def starts_early(x: torch.Tensor) -> bool:
@@ -520,11 +528,11 @@ def matmul_forward(
     a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor | None, relu: bool
 ) -> torch.Tensor:
     """Pick a path and run it. The inputs have been checked."""
-    (M, K), N, device = a.shape, b.shape[1], a.get_device()
+    (M, K), N = a.shape, b.shape[1]
     c = a.new_empty((M, N))
     if M == 0 or N == 0:
         return c
-    sms = torch.cuda.get_device_properties(device).multi_processor_count if device >= 0 else 4
+    sms = multiprocessors(a.get_device())
     tiles = suitable_tiles(a, b, sms)
     if tiles is PLANES_TILES:
         planes_product(a, b, c, bias, relu)

@@ -73,10 +73,12 @@ def fast_paged_decode_kernel(
 
     parts, empty = rows * splits + split, total == 0
     total = tl.where(empty, 1.0, total)
-    if lse_ptr is not None:
+    # Written so, it fits in 128 registers on an H100. With more, fewer programs would run at once.
+    tl.store(parts_ptr + parts[:, None] * D + d, acc / total[:, None], row_mask & ~empty[:, None])
+    if lse_ptr is None:
+        tl.store(parts_ptr + parts[:, None] * D + d, 0.0, row_mask & empty[:, None])
+    else:
         tl.store(lse_ptr + parts, tl.where(empty, -float("inf"), top + tl.log2(total)), g < GROUP)
-        row_mask &= ~empty[:, None]  # most splits of a short sequence: nothing will read them
-    tl.store(parts_ptr + parts[:, None] * D + d, acc / total[:, None], row_mask)
 
 
 @triton.jit(do_not_specialize=["splits"])
@@ -104,24 +106,20 @@ def launch(
     scalars: tuple[Any, ...],
     warps: int = 4,
     stages: int = 3,
-    **options: Any,
 ) -> None:
     """Launch `kernel(*tensors, *scalars)`. A repeated call skips most of Triton's host work."""
     device = tensors[0].get_device()
     if device >= 0 and device != torch.cuda.current_device():
         with torch.cuda.device(device):  # Triton launches on the current GPU, not the tensor's
-            return launch(kernel, grid, tensors, scalars, warps, stages, **options)
-    pointers = [
-        (t.dtype, t.data_ptr() % 16)
-        if isinstance(t, torch.Tensor)
-        else t and (t.base.dtype, *t.block_shape)  # None, or a tensor descriptor
-        for t in tensors
-    ]
-    key = (kernel.fn, device, warps, stages, scalars, *pointers, *options.items())
-    if compiled := KEPT.get(key):
-        compiled[grid](*tensors, *scalars)
+            return launch(kernel, grid, tensors, scalars, warps, stages)
+    pointers = [t if t is None else (t.dtype, t.data_ptr() % 16) for t in tensors]
+    key = (kernel.fn, device, warps, stages, scalars, *pointers)
+    if kept := KEPT.get(key):
+        stream = triton.runtime.driver.active.get_current_stream(device)
+        hooks = (None, None, None)  # Proton's, which so sees only the first launch
+        kept.run(*grid, stream, kept.function, kept.packed_metadata, *hooks, *tensors, *scalars)
         return
-    compiled = kernel[grid](*tensors, *scalars, num_warps=warps, num_stages=stages, **options)
+    compiled = kernel[grid](*tensors, *scalars, num_warps=warps, num_stages=stages)
     if isinstance(compiled, triton.compiler.CompiledKernel):  # the interpreter makes none
         if len(KEPT) >= 4096:
             KEPT.clear()
@@ -147,9 +145,9 @@ def plan(
     """Return the number of splits, then BLOCK_S, BLOCK_G, BLOCK_N and BLOCK_D."""
     # The lengths stay on the GPU, so the grid is sized for the longest sequence the table allows.
     splits = max(1, min(triton.cdiv(capacity, SPLIT_TOKENS), MAX_SPLITS, PROGRAMS // (B * H_KV)))
-    BLOCK_S, BLOCK_G, BLOCK_D = (max(16, triton.next_power_of_2(n)) for n in (splits, GROUP, D))
+    BLOCK_G, BLOCK_D = (max(16, triton.next_power_of_2(size)) for size in (GROUP, D))
     BLOCK_N = min(64, max(16, TILE_BYTES // (BLOCK_D * itemsize)))
-    return splits, BLOCK_S, BLOCK_G, BLOCK_N, BLOCK_D
+    return splits, triton.next_power_of_2(splits), BLOCK_G, BLOCK_N, BLOCK_D
 
 
 @opaque(lambda query, *_: query.new_empty(query.shape))

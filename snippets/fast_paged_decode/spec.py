@@ -54,7 +54,7 @@ SPEC = Spec(
 MISTAKES = [
     Mistake(
         "An empty sequence left unwritten",
-        {"acc / total[:, None], row_mask)": "acc / total[:, None], row_mask & ~empty[:, None])"},
+        {"tl.store(parts_ptr + parts[:, None] * D + d, 0.0, row_mask & empty[:, None])": "pass"},
         "unwritten-output",
         "With one split there is no merge to write its zeros.",
     ),
