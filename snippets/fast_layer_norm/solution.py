@@ -23,9 +23,10 @@ INTERPRETED = triton.knobs.runtime.interpret
 KEPT: dict[tuple[Any, ...], Any] = {}  # compiled kernels, by all that Triton specialises them for
 
 # The longest rows that stay in registers. Longer ones would spill, and are read twice instead.
-HELD_FORWARD, HELD_BACKWARD = 32768, 16384
+HELD_FORWARD, HELD_BACKWARD = 32768, 12288
 STEP = 4096  # elements of a longer row that a program loads at a time
-SPANS = 256  # the most programs that share a row: each must add up the sums of all
+PARTS = 512  # the most programs that share a row: each must add up the sums of all
+SUMS = tl.constexpr(5)  # how many numbers sum up a part of a row
 
 
 @triton.jit
@@ -114,8 +115,9 @@ def backward_kernel(
         w = load_pieces(w_ptr, tl.zeros((ROWS, 1), tl.int32), True, N, BLOCK)
     dw, db = (zeros,) * PIECES, (zeros,) * PIECES
     for first in tl.range(pid * ROWS, M, tl.num_programs(0) * ROWS, num_stages=STAGES):
-        rows = first + tl.arange(0, ROWS)[:, None]
-        starts, live = rows * N, rows < M
+        # From the end: those rows of dy were written last, and may still be in the cache.
+        rows = M - ROWS - first + tl.arange(0, ROWS)[:, None]
+        starts, live = rows * N, rows >= 0
         h = load_pieces(h_ptr, starts, live, N, BLOCK)
         dy = load_pieces(dy_ptr, starts, live, N, BLOCK)
         if dh_ptr is not None:
@@ -123,7 +125,8 @@ def backward_kernel(
         hat, rstd = standardise(h, live, eps, N, BLOCK)
         g, next_dw, next_db, total, products = (), (), (), zeros, zeros
         for i in tl.static_range(PIECES):
-            g += (dy[i] if w_ptr is None else dy[i] * w[i],)
+            # A plain product would be fused into g - level, and equal values would not cancel.
+            g += (dy[i] if w_ptr is None else tl.fma(dy[i], w[i], 0.0),)
             next_dw += (dw[i] + dy[i] * hat[i],)
             next_db += (db[i] + dy[i],)
             total += g[i]
@@ -154,6 +157,17 @@ def load_sum(x_ptr, res_ptr, h_ptr, offs, mask, EVICT: tl.constexpr):
 
 
 @triton.jit
+def part_of_row(N, BLOCK: tl.constexpr):
+    """Return this program's long row, its first columns, their stride and its number of steps.
+
+    The num_programs(1) programs that share a row take its blocks in turn.
+    """
+    first, stride = tl.program_id(1).to(tl.int64) * BLOCK, tl.num_programs(1).to(tl.int64) * BLOCK
+    steps = tl.cdiv(N - first, stride)
+    return tl.program_id(0).to(tl.int64), first + tl.arange(0, BLOCK), stride, steps
+
+
+@triton.jit
 def merge(count, mean, squares, total, products):
     """Combine the statistics of a row's parts, with no difference of large sums.
 
@@ -167,14 +181,13 @@ def merge(count, mean, squares, total, products):
 
 
 @triton.jit
-def sum_span(x_ptr, res_ptr, h_ptr, dy_ptr, w_ptr, N, span, BLOCK: tl.constexpr):
-    """Return the statistics of span program_id(1) of row program_id(0), by Welford's method."""
-    row, first = tl.program_id(0).to(tl.int64), tl.program_id(1).to(tl.int64) * span
+def sum_part(x_ptr, res_ptr, h_ptr, dy_ptr, w_ptr, N, BLOCK: tl.constexpr):
+    """Return the statistics of this program's part of its row, by Welford's method."""
+    row, first, stride, steps = part_of_row(N, BLOCK)
     zeros = tl.zeros((BLOCK,), tl.float32)
-    length = tl.minimum(span, N - first)
     mean, squares, total, products = zeros, zeros, zeros, zeros  # of each lane
-    for step in range(tl.cdiv(length, BLOCK)):
-        cols = first + step * BLOCK + tl.arange(0, BLOCK)
+    for step in range(steps):
+        cols = first + step * stride
         h = load_sum(x_ptr, res_ptr, h_ptr, row * N + cols, cols < N, "")
         gap = tl.where(cols < N, h - mean, 0.0)
         moved = mean + gap / (step + 1)
@@ -186,43 +199,52 @@ def sum_span(x_ptr, res_ptr, h_ptr, dy_ptr, w_ptr, N, span, BLOCK: tl.constexpr)
             products += g * (h - moved) + total * (mean - moved)
             total += g
         mean = moved
-    count = tl.cdiv(length - tl.arange(0, BLOCK), BLOCK).to(tl.float32)
+    count = tl.where(first + (steps - 1) * stride < N, steps, steps - 1).to(tl.float32)
     return merge(count, mean, squares, total, products)
 
 
 @triton.jit
-def span_kernel(x_ptr, res_ptr, h_ptr, dy_ptr, w_ptr, sums_ptr, N, span, BLOCK: tl.constexpr):
-    """The first reading of long rows: store each span's statistics in the (M, spans, 5) sums."""
-    found = sum_span(x_ptr, res_ptr, h_ptr, dy_ptr, w_ptr, N, span, BLOCK)
-    sums_ptr += 5 * (tl.program_id(0).to(tl.int64) * tl.num_programs(1) + tl.program_id(1))
-    for i in tl.static_range(5):
-        tl.store(sums_ptr + i, found[i])
-
-
-@triton.jit
-def merge_spans(sums_ptr, row, spans, SPANS: tl.constexpr):
-    """Return a row's statistics, from those of its spans."""
-    each, found = tl.arange(0, SPANS), ()
-    for i in tl.static_range(5):
-        found += (tl.load(sums_ptr + 5 * (row * spans + each) + i, each < spans, 0.0),)
+def merge_parts(sums_ptr, parts, PARTS: tl.constexpr):
+    """Return the statistics of row program_id(0), from those of its parts."""
+    each, found = tl.arange(0, PARTS), ()
+    ptrs = sums_ptr + SUMS * (tl.program_id(0).to(tl.int64) * parts + each)
+    for i in tl.static_range(SUMS):
+        found += (tl.load(ptrs + i, each < parts, 0.0),)
     return merge(found[0], found[1], found[2], found[3], found[4])
 
 
 @triton.jit
+def store_sums(sums_ptr, sums):
+    part = tl.program_id(0).to(tl.int64) * tl.num_programs(1) + tl.program_id(1)
+    for i in tl.static_range(SUMS):
+        tl.store(sums_ptr + SUMS * part + i, sums[i])
+
+
+@triton.jit
+def parts_kernel(x_ptr, res_ptr, h_ptr, dy_ptr, w_ptr, sums_ptr, N, BLOCK: tl.constexpr):
+    """Read long rows for the first time, and fill the (M, parts, SUMS) sums."""
+    store_sums(sums_ptr, sum_part(x_ptr, res_ptr, h_ptr, dy_ptr, w_ptr, N, BLOCK))
+
+
+@triton.jit(do_not_specialize=["parts"])
+def merge_kernel(sums_ptr, merged_ptr, parts, PARTS: tl.constexpr):
+    store_sums(merged_ptr, merge_parts(sums_ptr, parts, PARTS))
+
+
+@triton.jit
 def long_kernel(
-    x_ptr, res_ptr, w_ptr, b_ptr, y_ptr, h_ptr, sums_ptr, N, span, eps,
-    BLOCK: tl.constexpr, SPANS: tl.constexpr,
+    x_ptr, res_ptr, w_ptr, b_ptr, y_ptr, h_ptr, sums_ptr, N, eps,
+    BLOCK: tl.constexpr, PARTS: tl.constexpr,
 ):  # fmt: skip
-    """Normalise one span of a long row. With no sums, that is the whole row, and is summed here."""
-    row, first = tl.program_id(0).to(tl.int64), tl.program_id(1).to(tl.int64) * span
+    """Normalise one part of a long row. With no sums, that is the whole row, and is summed here."""
+    row, first, stride, steps = part_of_row(N, BLOCK)
     if sums_ptr is None:
-        _, mean, squares, _, _ = sum_span(x_ptr, res_ptr, h_ptr, None, None, N, span, BLOCK)
+        _, mean, squares, _, _ = sum_part(x_ptr, res_ptr, h_ptr, None, None, N, BLOCK)
     else:
-        _, mean, squares, _, _ = merge_spans(sums_ptr, row, tl.num_programs(1), SPANS)
+        _, mean, squares, _, _ = merge_parts(sums_ptr, tl.num_programs(1), PARTS)
     rstd = tl.rsqrt(squares / N + eps)
-    steps = tl.cdiv(tl.minimum(span, N - first), BLOCK)
     for step in range(steps):  # from the end, which is the likeliest to be still in the cache
-        cols = first + (steps - 1 - step) * BLOCK + tl.arange(0, BLOCK)
+        cols = first + (steps - 1 - step) * stride
         offs, mask = row * N + cols, cols < N
         h = load_sum(x_ptr, res_ptr, h_ptr, offs, mask, "evict_first")
         y = (h - mean) * rstd
@@ -235,22 +257,22 @@ def long_kernel(
             tl.store(h_ptr + offs, h, mask)
 
 
-@triton.jit(do_not_specialize=["M", "spans"])
+@triton.jit(do_not_specialize=["M"])
 def long_backward_kernel(
-    h_ptr, dy_ptr, dh_ptr, w_ptr, dx_ptr, dw_ptr, db_ptr, sums_ptr, M, N, spans, eps,
-    BLOCK: tl.constexpr, SPANS: tl.constexpr,
-):  # fmt: skip
-    """Do as `backward_kernel` does, for BLOCK columns of every num_programs(1)-th long row."""
-    cols = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
+    h_ptr, dy_ptr, dh_ptr, w_ptr, dx_ptr, dw_ptr, db_ptr, sums_ptr, M, N, eps, BLOCK: tl.constexpr
+):
+    """Do as `backward_kernel` does, for BLOCK columns of long rows whose sums are known."""
+    cols = (tl.num_programs(0) - 1 - tl.program_id(0)).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
     pid, mask = tl.program_id(1).to(tl.int64), cols < N
     dw, db = tl.zeros((BLOCK,), tl.float32), tl.zeros((BLOCK,), tl.float32)
     w = 1.0 if w_ptr is None else tl.load(w_ptr + cols, mask, 0.0).to(tl.float32)
-    for row in range(pid, M, tl.num_programs(1)):
-        offs = row * N + cols
+    for done in range(pid, M, tl.num_programs(1)):
+        offs, sums = (M - 1 - done) * N + cols, sums_ptr + (M - 1 - done) * SUMS
         h = tl.load(h_ptr + offs, mask, 0.0).to(tl.float32)
         dy = tl.load(dy_ptr + offs, mask, 0.0).to(tl.float32)
         dh = 0.0 if dh_ptr is None else tl.load(dh_ptr + offs, mask, 0.0).to(tl.float32)
-        _, mean, squares, total, products = merge_spans(sums_ptr, row, spans, SPANS)
+        mean, squares = tl.load(sums + 1), tl.load(sums + 2)
+        total, products = tl.load(sums + 3), tl.load(sums + 4)
         rstd = tl.rsqrt(squares / N + eps)
         hat = (h - mean) * rstd
         dw += dy * hat
@@ -298,8 +320,10 @@ def launch(
             return launch(kernel, grid, tensors, scalars, warps, stages)
     pointers = [t if t is None else (t.dtype, t.data_ptr() % 16) for t in tensors]
     key = (kernel.fn, device, warps, stages, scalars, *pointers)
-    if compiled := KEPT.get(key):
-        compiled[grid](*tensors, *scalars)
+    if kept := KEPT.get(key):
+        stream = triton.runtime.driver.active.get_current_stream(device)
+        hooks = (None, None, None)  # Proton's, which so sees only the first launch
+        kept.run(*grid, stream, kept.function, kept.packed_metadata, *hooks, *tensors, *scalars)
         return
     compiled = kernel[grid](*tensors, *scalars, num_warps=warps, num_stages=stages)
     if isinstance(compiled, triton.compiler.CompiledKernel):  # the interpreter makes none
@@ -326,8 +350,7 @@ class Plan(NamedTuple):
     programs: int  # along the rows
     warps: int
     tile: tuple[int, ...] = ()  # if rows stay in registers: the kernel's constants
-    span: int = 0  # if not: how much of a row one program sums,
-    spans: int = 0  # and how many do
+    parts: int = 0  # if not: how many programs share a row
 
 
 @functools.lru_cache(maxsize=4096)
@@ -337,23 +360,31 @@ def plan(M: int, N: int, device: int, loaded: int = 0) -> Plan:
     sms = gpu.multi_processor_count if gpu else 2
     held = HELD_BACKWARD if loaded else HELD_FORWARD
     if held < N:
-        # Split rows only to fill the GPU: it costs the forward pass a second launch.
-        spans = min(triton.cdiv(2 * sms, M), SPANS) if sms > M else 1
-        span = STEP * triton.cdiv(N, STEP * spans)
-        programs = min(M, max(4 * sms // triton.cdiv(N, STEP), 1)) if loaded else M
-        return Plan(programs, 16, span=span, spans=triton.cdiv(N, span))
-    # A thread loads 8 elements of each piece. More pieces waste fewer lanes, but take registers.
+        # Split rows only to fill the GPU: it costs another launch.
+        steps = triton.cdiv(N, STEP)
+        parts = min(triton.cdiv(2 * sms, M), steps, PARTS) if sms > M else 1
+        return Plan(min(M, max(2 * sms // steps, 1)) if loaded else M, 16, parts=parts)
+    # A thread holds 8 elements of each piece. Up to five pieces mean few threads and cheap sums.
     whole = triton.next_power_of_2(N)
-    block = min(max(whole // (2 if 3 * whole < 4 * N else 4), min(whole, 64)), 4096)
-    warps = max(block // 256, 8 if loaded else 4)
-    rows = warps * 256 // max(block, 8)
+    block = min(max(triton.next_power_of_2(-(-N // 5)), min(whole, 256)), 2048 if loaded else 4096)
+    pieces = triton.cdiv(N, block)
+    if pieces == 1:  # short rows share a program
+        warps = 8 if loaded else 4
+        rows = warps * 512 // max(block, 8)
+    else:
+        warps = max(block // 256, 1 if loaded else 2)
+        rows = warps * 256 // block
     if not loaded:
         return Plan(triton.cdiv(M, rows), warps, (N, rows, block))
-    # 16 warps fill an SM's registers. They load rows ahead, into most of its shared memory.
-    resident, shared = 16 // warps, getattr(gpu, "shared_memory_per_block_optin", 2**16)
-    step = rows * block * triton.cdiv(N, block) * loaded
-    stages = 1 + min(2, shared * 3 // 4 // (resident * step))
+    # So many programs fill an SM's registers. They load rows ahead, into its shared memory.
+    resident = (16 if pieces <= 2 else 8) // warps
+    shared = getattr(gpu, "shared_memory_per_block_optin", 2**16) * 3 // 4
+    stages = 1 + min(2, shared // (resident * rows * pieces * block * loaded))
     return Plan(min(triton.cdiv(M, rows), sms * resident), warps, (N, rows, block, stages))
+
+
+def shares_tile(P: int) -> tuple[int, int, int]:
+    return (512, 16, 16) if P > 16 else (16, 128, 4)
 
 
 def dense(tensor: Tensor | None) -> Any:
@@ -383,16 +414,16 @@ def layer_norm_forward(
     if not (size := x.numel()):
         return outputs
     M, y, h = size // N, outputs[0], None if res is None else outputs[1]
-    programs, warps, tile, span, spans = plan(M, N, x.get_device())
+    programs, warps, tile, parts = plan(M, N, x.get_device())
     tensors = (x, res, w, b, y, h)
     if tile:
         launch(fast_layer_norm_kernel, (programs, 1, 1), tensors, (M, eps, *tile), warps)
         return outputs
-    grid, sums = (M, spans, 1), None
-    if spans > 1:
-        sums = x.new_empty((M, spans, 5), dtype=torch.float32)
-        launch(span_kernel, grid, (x, res, h, None, None, sums), (N, span, STEP), warps)
-    launch(long_kernel, grid, (*tensors, sums), (N, span, eps, STEP, SPANS), warps)
+    grid, sums = (M, parts, 1), None
+    if parts > 1:
+        sums = x.new_empty((M, parts, SUMS.value), dtype=torch.float32)
+        launch(parts_kernel, grid, (x, res, h, None, None, sums), (N, STEP), warps)
+    launch(long_kernel, grid, (*tensors, sums), (N, eps, STEP, PARTS), warps)
     return outputs
 
 
@@ -414,20 +445,23 @@ def layer_norm_backward(
     h, dy, dh, w = h.contiguous(), dy.contiguous(), dense(dh), dense(w)
     M, (dx, *grads) = h.numel() // N, spread(outputs, wanted)
     loaded = sum(t.element_size() for t in (h, dy, dh) if t is not None)
-    P, warps, tile, span, spans = plan(M, N, h.get_device(), loaded)
+    P, warps, tile, parts = plan(M, N, h.get_device(), loaded)
     shares = [g if g is None or P == 1 else h.new_empty((P, N), dtype=torch.float32) for g in grads]
     tensors = (h, dy, dh, w, dx, *shares)
     if tile:
         launch(backward_kernel, (P, 1, 1), tensors, (M, eps, *tile), warps)
     else:
-        sums = h.new_empty((M, spans, 5), dtype=torch.float32)
-        launch(span_kernel, (M, spans, 1), (h, None, None, dy, w, sums), (N, span, STEP), warps)
-        scalars = (M, N, spans, eps, STEP, SPANS if spans > 1 else 1)
-        launch(long_backward_kernel, (-(-N // STEP), P, 1), (*tensors, sums), scalars, warps)
+        sums = merged = h.new_empty((M, parts, SUMS.value), dtype=torch.float32)
+        launch(parts_kernel, (M, parts, 1), (h, None, None, dy, w, sums), (N, STEP), warps)
+        if parts > 1:
+            merged = sums.new_empty((M, SUMS.value))
+            launch(merge_kernel, (M, 1, 1), (sums, merged), (parts, PARTS))
+        grid = (-(-N // STEP), P, 1)
+        launch(long_backward_kernel, grid, (*tensors, merged), (M, N, eps, STEP), warps)
     if pairs := [pair for pair in zip(shares, grads, strict=True) if pair[0] is not pair[1]]:
-        rows, block = (512, 16) if P > 16 else (16, 512)
+        rows, block, warps = shares_tile(P)
         grid = (-(-N // block), len(pairs), 1)
-        launch(shares_kernel, grid, (*pairs[0], *pairs[-1]), (P, N, rows, block), 8)
+        launch(shares_kernel, grid, (*pairs[0], *pairs[-1]), (P, N, rows, block), warps)
     return outputs
 
 

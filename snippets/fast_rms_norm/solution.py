@@ -26,7 +26,8 @@ AUTOCAST_WIDENS = torch.__version__ >= "2.12"  # since then, a GPU's autocast re
 # The longest rows that stay in registers. Longer ones would spill, and are read twice instead.
 HELD_FORWARD, HELD_BACKWARD = 32768, 16384
 STEP = 4096  # elements of a longer row that a program loads at a time
-SPANS = 256  # the most programs that share a row: each must add up the sums of all
+PARTS = 512  # the most programs that share a row: each must add up the sums of all
+SUMS = tl.constexpr(2)  # how many numbers sum up a part of a row
 
 
 @triton.jit
@@ -95,8 +96,9 @@ def backward_kernel(
         w = load_pieces(w_ptr, tl.zeros((ROWS, 1), tl.int32), True, N, BLOCK)
     dw = (zeros,) * PIECES
     for first in tl.range(pid * ROWS, M, tl.num_programs(0) * ROWS, num_stages=STAGES):
-        rows = first + tl.arange(0, ROWS)[:, None]
-        starts, live = rows * N, rows < M
+        # From the end: those rows of dy were written last, and may still be in the cache.
+        rows = M - ROWS - first + tl.arange(0, ROWS)[:, None]
+        starts, live = rows * N, rows >= 0
         h = load_pieces(h_ptr, starts, live, N, BLOCK)
         dy = load_pieces(dy_ptr, starts, live, N, BLOCK)
         if dh_ptr is not None:
@@ -135,12 +137,23 @@ def load_sum(x_ptr, res_ptr, h_ptr, offs, mask, EVICT: tl.constexpr):
 
 
 @triton.jit
-def sum_span(x_ptr, res_ptr, h_ptr, dy_ptr, w_ptr, N, span, BLOCK: tl.constexpr):
-    """Return the sums of h * h and dy * w * h over span program_id(1) of row program_id(0)."""
-    row, first = tl.program_id(0).to(tl.int64), tl.program_id(1).to(tl.int64) * span
+def part_of_row(N, BLOCK: tl.constexpr):
+    """Return this program's long row, its first columns, their stride and its number of steps.
+
+    The num_programs(1) programs that share a row take its blocks in turn.
+    """
+    first, stride = tl.program_id(1).to(tl.int64) * BLOCK, tl.num_programs(1).to(tl.int64) * BLOCK
+    steps = tl.cdiv(N - first, stride)
+    return tl.program_id(0).to(tl.int64), first + tl.arange(0, BLOCK), stride, steps
+
+
+@triton.jit
+def sum_part(x_ptr, res_ptr, h_ptr, dy_ptr, w_ptr, N, BLOCK: tl.constexpr):
+    """Return the sums of h * h and dy * w * h over this program's part of its row."""
+    row, first, stride, steps = part_of_row(N, BLOCK)
     squares, products = tl.zeros((BLOCK,), tl.float32), tl.zeros((BLOCK,), tl.float32)
-    for start in range(first, tl.minimum(first + span, N), BLOCK):
-        cols = start + tl.arange(0, BLOCK)
+    for step in range(steps):
+        cols = first + step * stride
         h = load_sum(x_ptr, res_ptr, h_ptr, row * N + cols, cols < N, "")
         squares += h * h
         if dy_ptr is not None:
@@ -152,37 +165,45 @@ def sum_span(x_ptr, res_ptr, h_ptr, dy_ptr, w_ptr, N, span, BLOCK: tl.constexpr)
 
 
 @triton.jit
-def span_kernel(x_ptr, res_ptr, h_ptr, dy_ptr, w_ptr, sums_ptr, N, span, BLOCK: tl.constexpr):
-    """The first reading of long rows: store each span's two sums in the (M, spans, 2) sums."""
-    squares, products = sum_span(x_ptr, res_ptr, h_ptr, dy_ptr, w_ptr, N, span, BLOCK)
-    sums_ptr += 2 * (tl.program_id(0).to(tl.int64) * tl.num_programs(1) + tl.program_id(1))
-    tl.store(sums_ptr, squares)
-    tl.store(sums_ptr + 1, products)
+def merge_parts(sums_ptr, parts, PARTS: tl.constexpr):
+    """Return the sums of row program_id(0), from those of its parts."""
+    each = tl.arange(0, PARTS)
+    ptrs = sums_ptr + SUMS * (tl.program_id(0).to(tl.int64) * parts + each)
+    return tl.sum(tl.load(ptrs, each < parts, 0.0)), tl.sum(tl.load(ptrs + 1, each < parts, 0.0))
 
 
 @triton.jit
-def merge_spans(sums_ptr, row, spans, SPANS: tl.constexpr):
-    """Return a row's two sums, from those of its spans."""
-    each = tl.arange(0, SPANS)
-    ptrs, mask = sums_ptr + 2 * (row * spans + each), each < spans
-    return tl.sum(tl.load(ptrs, mask, 0.0)), tl.sum(tl.load(ptrs + 1, mask, 0.0))
+def store_sums(sums_ptr, sums):
+    part = tl.program_id(0).to(tl.int64) * tl.num_programs(1) + tl.program_id(1)
+    for i in tl.static_range(SUMS):
+        tl.store(sums_ptr + SUMS * part + i, sums[i])
+
+
+@triton.jit
+def parts_kernel(x_ptr, res_ptr, h_ptr, dy_ptr, w_ptr, sums_ptr, N, BLOCK: tl.constexpr):
+    """Read long rows for the first time, and fill the (M, parts, SUMS) sums."""
+    store_sums(sums_ptr, sum_part(x_ptr, res_ptr, h_ptr, dy_ptr, w_ptr, N, BLOCK))
+
+
+@triton.jit(do_not_specialize=["parts"])
+def merge_kernel(sums_ptr, merged_ptr, parts, PARTS: tl.constexpr):
+    store_sums(merged_ptr, merge_parts(sums_ptr, parts, PARTS))
 
 
 @triton.jit
 def long_kernel(
-    x_ptr, res_ptr, w_ptr, y_ptr, h_ptr, sums_ptr, N, span, eps,
-    BLOCK: tl.constexpr, SPANS: tl.constexpr,
+    x_ptr, res_ptr, w_ptr, y_ptr, h_ptr, sums_ptr, N, eps,
+    BLOCK: tl.constexpr, PARTS: tl.constexpr,
 ):  # fmt: skip
-    """Normalise one span of a long row. With no sums, that is the whole row, and is summed here."""
-    row, first = tl.program_id(0).to(tl.int64), tl.program_id(1).to(tl.int64) * span
+    """Normalise one part of a long row. With no sums, that is the whole row, and is summed here."""
+    row, first, stride, steps = part_of_row(N, BLOCK)
     if sums_ptr is None:
-        squares, _ = sum_span(x_ptr, res_ptr, h_ptr, None, None, N, span, BLOCK)
+        squares, _ = sum_part(x_ptr, res_ptr, h_ptr, None, None, N, BLOCK)
     else:
-        squares, _ = merge_spans(sums_ptr, row, tl.num_programs(1), SPANS)
+        squares, _ = merge_parts(sums_ptr, tl.num_programs(1), PARTS)
     rstd = tl.rsqrt(squares / N + eps)
-    steps = tl.cdiv(tl.minimum(span, N - first), BLOCK)
     for step in range(steps):  # from the end, which is the likeliest to be still in the cache
-        cols = first + (steps - 1 - step) * BLOCK + tl.arange(0, BLOCK)
+        cols = first + (steps - 1 - step) * stride
         offs, mask = row * N + cols, cols < N
         h = load_sum(x_ptr, res_ptr, h_ptr, offs, mask, "evict_first")
         y = h * rstd
@@ -193,21 +214,20 @@ def long_kernel(
             tl.store(h_ptr + offs, h, mask)
 
 
-@triton.jit(do_not_specialize=["M", "spans"])
+@triton.jit(do_not_specialize=["M"])
 def long_backward_kernel(
-    h_ptr, dy_ptr, dh_ptr, w_ptr, dx_ptr, dw_ptr, sums_ptr, M, N, spans, eps,
-    BLOCK: tl.constexpr, SPANS: tl.constexpr,
-):  # fmt: skip
-    """Do as `backward_kernel` does, for BLOCK columns of every num_programs(1)-th long row."""
-    cols = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
+    h_ptr, dy_ptr, dh_ptr, w_ptr, dx_ptr, dw_ptr, sums_ptr, M, N, eps, BLOCK: tl.constexpr
+):
+    """Do as `backward_kernel` does, for BLOCK columns of long rows whose sums are known."""
+    cols = (tl.num_programs(0) - 1 - tl.program_id(0)).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
     pid, mask, dw = tl.program_id(1).to(tl.int64), cols < N, tl.zeros((BLOCK,), tl.float32)
     w = 1.0 if w_ptr is None else tl.load(w_ptr + cols, mask, 0.0).to(tl.float32)
-    for row in range(pid, M, tl.num_programs(1)):
-        offs = row * N + cols
+    for done in range(pid, M, tl.num_programs(1)):
+        offs, sums = (M - 1 - done) * N + cols, sums_ptr + (M - 1 - done) * SUMS
         h = tl.load(h_ptr + offs, mask, 0.0).to(tl.float32)
         dy = tl.load(dy_ptr + offs, mask, 0.0).to(tl.float32)
         dh = 0.0 if dh_ptr is None else tl.load(dh_ptr + offs, mask, 0.0).to(tl.float32)
-        squares, products = merge_spans(sums_ptr, row, spans, SPANS)
+        squares, products = tl.load(sums), tl.load(sums + 1)
         rstd = tl.rsqrt(squares / N + eps)
         hat = h * rstd
         dw += dy * hat
@@ -243,8 +263,10 @@ def launch(
             return launch(kernel, grid, tensors, scalars, warps, stages)
     pointers = [t if t is None else (t.dtype, t.data_ptr() % 16) for t in tensors]
     key = (kernel.fn, device, warps, stages, scalars, *pointers)
-    if compiled := KEPT.get(key):
-        compiled[grid](*tensors, *scalars)
+    if kept := KEPT.get(key):
+        stream = triton.runtime.driver.active.get_current_stream(device)
+        hooks = (None, None, None)  # Proton's, which so sees only the first launch
+        kept.run(*grid, stream, kept.function, kept.packed_metadata, *hooks, *tensors, *scalars)
         return
     compiled = kernel[grid](*tensors, *scalars, num_warps=warps, num_stages=stages)
     if isinstance(compiled, triton.compiler.CompiledKernel):  # the interpreter makes none
@@ -271,8 +293,7 @@ class Plan(NamedTuple):
     programs: int  # along the rows
     warps: int
     tile: tuple[int, ...] = ()  # if rows stay in registers: the kernel's constants
-    span: int = 0  # if not: how much of a row one program sums,
-    spans: int = 0  # and how many do
+    parts: int = 0  # if not: how many programs share a row
 
 
 @functools.lru_cache(maxsize=4096)
@@ -282,23 +303,31 @@ def plan(M: int, N: int, device: int, loaded: int = 0) -> Plan:
     sms = gpu.multi_processor_count if gpu else 2
     held = HELD_BACKWARD if loaded else HELD_FORWARD
     if held < N:
-        # Split rows only to fill the GPU: it costs the forward pass a second launch.
-        spans = min(triton.cdiv(2 * sms, M), SPANS) if sms > M else 1
-        span = STEP * triton.cdiv(N, STEP * spans)
-        programs = min(M, max(4 * sms // triton.cdiv(N, STEP), 1)) if loaded else M
-        return Plan(programs, 16, span=span, spans=triton.cdiv(N, span))
-    # A thread loads 8 elements of each piece. More pieces waste fewer lanes, but take registers.
+        # Split rows only to fill the GPU: it costs another launch.
+        steps = triton.cdiv(N, STEP)
+        parts = min(triton.cdiv(2 * sms, M), steps, PARTS) if sms > M else 1
+        return Plan(min(M, max(2 * sms // steps, 1)) if loaded else M, 16, parts=parts)
+    # A thread holds 8 elements of each piece. Up to five pieces mean few threads and cheap sums.
     whole = triton.next_power_of_2(N)
-    block = min(max(whole // (2 if 3 * whole < 4 * N else 4), min(whole, 64)), 4096)
-    warps = max(block // 256, 8 if loaded else 4)
-    rows = warps * 256 // max(block, 8)
+    block = min(max(triton.next_power_of_2(-(-N // 5)), min(whole, 256)), 2048 if loaded else 4096)
+    pieces = triton.cdiv(N, block)
+    if pieces == 1:  # short rows share a program
+        warps = 8 if loaded else 4
+        rows = warps * 512 // max(block, 8)
+    else:
+        warps = max(block // 256, 1 if loaded else 2)
+        rows = warps * 256 // block
     if not loaded:
         return Plan(triton.cdiv(M, rows), warps, (N, rows, block))
-    # 16 warps fill an SM's registers. They load rows ahead, into most of its shared memory.
-    resident, shared = 16 // warps, getattr(gpu, "shared_memory_per_block_optin", 2**16)
-    step = rows * block * triton.cdiv(N, block) * loaded
-    stages = 1 + min(2, shared * 3 // 4 // (resident * step))
+    # So many programs fill an SM's registers. They load rows ahead, into its shared memory.
+    resident = (16 if pieces <= 2 else 8) // warps
+    shared = getattr(gpu, "shared_memory_per_block_optin", 2**16) * 3 // 4
+    stages = 1 + min(2, shared // (resident * rows * pieces * block * loaded))
     return Plan(min(triton.cdiv(M, rows), sms * resident), warps, (N, rows, block, stages))
+
+
+def shares_tile(P: int) -> tuple[int, int, int]:
+    return (512, 16, 16) if P > 16 else (16, 128, 4)
 
 
 def dense(tensor: Tensor | None) -> Any:
@@ -327,16 +356,16 @@ def rms_norm_forward(
     if not (size := x.numel()):
         return outputs
     M, y, h = size // N, outputs[0], None if res is None else outputs[1]
-    programs, warps, tile, span, spans = plan(M, N, x.get_device())
+    programs, warps, tile, parts = plan(M, N, x.get_device())
     tensors = (x, res, w, y, h)
     if tile:
         launch(fast_rms_norm_kernel, (programs, 1, 1), tensors, (M, eps, *tile), warps)
         return outputs
-    grid, sums = (M, spans, 1), None
-    if spans > 1:
-        sums = x.new_empty((M, spans, 2), dtype=torch.float32)
-        launch(span_kernel, grid, (x, res, h, None, None, sums), (N, span, STEP), warps)
-    launch(long_kernel, grid, (*tensors, sums), (N, span, eps, STEP, SPANS), warps)
+    grid, sums = (M, parts, 1), None
+    if parts > 1:
+        sums = x.new_empty((M, parts, SUMS.value), dtype=torch.float32)
+        launch(parts_kernel, grid, (x, res, h, None, None, sums), (N, STEP), warps)
+    launch(long_kernel, grid, (*tensors, sums), (N, eps, STEP, PARTS), warps)
     return outputs
 
 
@@ -356,19 +385,22 @@ def rms_norm_backward(
     h, dy, dh, w = h.contiguous(), dy.contiguous(), dense(dh), dense(w)
     M, (dx, dw) = h.numel() // N, spread(outputs, wanted)
     loaded = sum(t.element_size() for t in (h, dy, dh) if t is not None)
-    P, warps, tile, span, spans = plan(M, N, h.get_device(), loaded)
+    P, warps, tile, parts = plan(M, N, h.get_device(), loaded)
     shares = dw if dw is None or P == 1 else h.new_empty((P, N), dtype=torch.float32)
     tensors = (h, dy, dh, w, dx, shares)
     if tile:
         launch(backward_kernel, (P, 1, 1), tensors, (M, eps, *tile), warps)
     else:
-        sums = h.new_empty((M, spans, 2), dtype=torch.float32)
-        launch(span_kernel, (M, spans, 1), (h, None, None, dy, w, sums), (N, span, STEP), warps)
-        scalars = (M, N, spans, eps, STEP, SPANS if spans > 1 else 1)
-        launch(long_backward_kernel, (-(-N // STEP), P, 1), (*tensors, sums), scalars, warps)
+        sums = merged = h.new_empty((M, parts, SUMS.value), dtype=torch.float32)
+        launch(parts_kernel, (M, parts, 1), (h, None, None, dy, w, sums), (N, STEP), warps)
+        if parts > 1:
+            merged = sums.new_empty((M, SUMS.value))
+            launch(merge_kernel, (M, 1, 1), (sums, merged), (parts, PARTS))
+        grid = (-(-N // STEP), P, 1)
+        launch(long_backward_kernel, grid, (*tensors, merged), (M, N, eps, STEP), warps)
     if shares is not dw:
-        rows, block = (512, 16) if P > 16 else (16, 512)
-        launch(shares_kernel, (-(-N // block), 1, 1), (shares, dw), (P, N, rows, block), 8)
+        rows, block, warps = shares_tile(P)
+        launch(shares_kernel, (-(-N // block), 1, 1), (shares, dw), (P, N, rows, block), warps)
     return outputs
 
 

@@ -34,9 +34,9 @@ MISTAKES = [
         "A short row is a single piece, so small tests pass.",
     ),
     Mistake(
-        "Scaling a span by its own length",
-        {"squares / N + eps)\n    steps": "squares / span + eps)\n    steps"},
+        "Scaling each part of a long row by itself",
+        {"if sums_ptr is None:": "if True:"},
         "wrong-values",
-        "The sum is the whole row's, so the mean must divide by the whole row's length.",
+        "A program that shares a row has summed only its own blocks. The scale needs them all.",
     ),
 ]

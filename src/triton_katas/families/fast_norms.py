@@ -28,7 +28,7 @@ from triton_katas.spec.usage import Contract, Samples, Usage
 
 VECTORS = ("weight", "bias")
 # With these, a row of 9 is a long one.
-SMALL = lowered(HELD_FORWARD=8, HELD_BACKWARD=8, STEP=16, SPANS=4)
+SMALL = lowered(HELD_FORWARD=8, HELD_BACKWARD=8, STEP=16, PARTS=4)
 
 
 def sixteenths(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
@@ -37,7 +37,7 @@ def sixteenths(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
 
 
 def ramp(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
-    """Fill with rows whose parts have different means, as a long row's spans may."""
+    """Fill with rows whose parts have different means, as a long row's do."""
     return np.asarray(rng.integers(-32, 32, shape) + np.linspace(0, 64, shape[-1]) // 1) / 16
 
 
