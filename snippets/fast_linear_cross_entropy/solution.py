@@ -1,7 +1,11 @@
 # SPDX-License-Identifier: MIT. Copyright (c) 2026 The Triton Katas authors.
 """`fast_linear_cross_entropy(input, weight, target)` replaces a model's last layer and its loss:
 `F.cross_entropy(F.linear(input, weight), target)`. It holds the logits of a chunk of rows at a
-time, and turns them into their gradient where they lie. The products are torch's own.
+time at most. There are two paths, and in both the gradients' products are torch's own.
+
+- `rowwise`: torch makes the logits, and a kernel turns each row into its gradient where it lies.
+- `fused`, for large half-precision calls on Hopper: a kernel makes the logits and exponentiates
+  them while they are in registers, so that no pass over them is left.
 
 It refuses float64, probabilities as targets, a class weight that needs a gradient, and a second
 derivative. A target that is neither a class nor `ignore_index` gives NaN, where torch asserts.
@@ -9,12 +13,13 @@ derivative. A target that is neither a class nor `ignore_index` gives NaN, where
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import triton
 import triton.language as tl
 from torch import Tensor
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 INTERPRETED = triton.knobs.runtime.interpret
@@ -23,17 +28,23 @@ KEPT: dict[tuple[Any, ...], Any] = {}  # compiled kernels, by all that Triton sp
 MOST_BYTES = 2**30  # of logits at a time. Each further chunk rereads the weight and its gradient
 WHOLE_BYTES = 2**27  # logits smaller than this are not worth the launches of a second chunk
 NARROW_SUMS = 4  # chunks whose gradients may be summed in bfloat16, at a rounding each
+SMALL_WEIGHT = 2**20  # elements, up to which its gradient waits in float32, to be rounded once
 BLOCK = 16384  # classes a step. Fewer let more rows run at once, which then push each other from L2
-ALIGN = 64  # a row of logits is padded to a multiple of this, or cuBLAS takes a far slower kernel
+TILE = (128, 256, 64)  # rows, classes and depth of a step of the fused product
+FUSED_FROM = (128, 2**22)  # rows and logits. Below, tiles go unfilled, or its launches cost more
+GROUP_M = tl.constexpr(16)  # rows of tiles that share the weight's blocks while those are in L2
+HEADROOM = tl.constexpr(44.0)  # e**44 leaves float32 room for a row's sum and for its reciprocal
+LOG2_E = tl.constexpr(1.4426950408889634)
+WIDEN = tl.constexpr(INTERPRETED)  # Triton's interpreter cannot multiply bfloat16
 
 
 @triton.jit
-def load_logits(z_ptrs, bias_ptr, cols, mask, V, POLICY: tl.constexpr):
+def load_logits(z_ptrs, bias_ptr, cols, mask, V, PADDED: tl.constexpr):
     """Return a block of logits in float32, with the bias added, and -inf past the last class."""
-    z = tl.load(z_ptrs + cols, mask, 0.0, eviction_policy=POLICY).to(tl.float32)
+    z = tl.load(z_ptrs + cols, mask, float("-inf")).to(tl.float32)
     if bias_ptr is not None:
         z += tl.load(bias_ptr + cols, cols < V, 0.0).to(tl.float32)
-    return tl.where(cols < V, z, float("-inf"))
+    return tl.where(cols < V, z, float("-inf")) if PADDED else z
 
 
 @triton.jit
@@ -44,11 +55,20 @@ def load_class_weights(class_ptr, cols, V):
     return weights.to(tl.float32)
 
 
+@triton.jit
+def load_targets(target_ptrs, class_ptr, live, V, ignore_index):
+    """Return each row's class, or 0; whether it counts; and its weight, or NaN for no class."""
+    target = tl.load(target_ptrs, live, 0)
+    kept, known = target != ignore_index, (target >= 0) & (target < V)
+    target = tl.where(known, target, 0).to(tl.int32)
+    return target, kept, tl.where(known, load_class_weights(class_ptr, target, V), float("nan"))
+
+
 @triton.jit(do_not_specialize=["first", "count", "M", "stride_gain", "ignore_index"])
 def fast_linear_cross_entropy_kernel(
     z_ptr, bias_ptr, class_ptr, target_ptr, gain_ptr, terms_ptr,
     first, count, M, V, width, stride_gain, ignore_index, smoothing,
-    SMOOTH: tl.constexpr, ROWS: tl.constexpr, BLOCK: tl.constexpr,
+    SMOOTH: tl.constexpr, PADDED: tl.constexpr, ROWS: tl.constexpr, BLOCK: tl.constexpr,
 ):  # fmt: skip
     """Take ROWS rows of z, the (count, width) logits of rows `first` onward, of M in all.
 
@@ -58,11 +78,8 @@ def fast_linear_cross_entropy_kernel(
     local = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)[:, None]
     rows, live, z_ptrs = first + local, local < count, z_ptr + local * width
     lanes = tl.arange(0, BLOCK)[None, :]
-    target = tl.load(target_ptr + rows, live, 0).to(tl.int64)
-    kept, known = target != ignore_index, (target >= 0) & (target < V)
-    target = tl.where(known, target, 0).to(tl.int32)
-    picked = load_logits(z_ptrs, bias_ptr, target, live, V, "")
-    share = tl.where(known, load_class_weights(class_ptr, target, V), float("nan"))
+    target, kept, share = load_targets(target_ptr + rows, class_ptr, live, V, ignore_index)
+    picked = load_logits(z_ptrs, bias_ptr, target, live, V, False)
 
     # The lowest finite float32, not -inf: a block of only -inf must not give -inf - -inf.
     top = tl.full((ROWS, 1), -3.4028234663852886e38, tl.float32)
@@ -71,7 +88,7 @@ def fast_linear_cross_entropy_kernel(
     mass = 0.0  # of the class weights
     for start in range(0, width, BLOCK):
         cols = start + lanes
-        z = load_logits(z_ptrs, bias_ptr, cols, live & (cols < width), V, "")
+        z = load_logits(z_ptrs, bias_ptr, cols, live & (cols < width), V, PADDED)
         new_top = tl.maximum(top, tl.max(z, 1, keep_dims=True))
         total = total * tl.exp(top - new_top) + tl.sum(tl.exp(z - new_top), 1, keep_dims=True)
         if SMOOTH:
@@ -98,11 +115,145 @@ def fast_linear_cross_entropy_kernel(
         for step in range(steps):  # from the end, which is the likeliest to be in the cache still
             cols = (steps - 1 - step) * BLOCK + lanes
             mask = live & (cols < width)
-            z = load_logits(z_ptrs, bias_ptr, cols, mask, V, "evict_first")
-            dz = tl.exp(z - top) * scale - tl.where(cols == target, hard, 0.0)
+            dz = tl.exp(load_logits(z_ptrs, bias_ptr, cols, mask, V, PADDED) - top) * scale
             if SMOOTH:
                 dz -= soft * load_class_weights(class_ptr, cols, V)
-            tl.store(z_ptrs + cols, dz, mask)
+            tl.store(z_ptrs + cols, dz, mask, eviction_policy="evict_first")
+        tl.debug_barrier()  # and this store comes after the one that it corrects
+        hard += tl.where(kept, soft * share, 0.0)
+        tl.store(z_ptrs + target, tl.exp(picked - top) * scale - hard, live)
+
+
+@triton.jit(do_not_specialize=["first", "count"])
+def target_logits_kernel(
+    x_ptr, w_ptr, bias_ptr, target_ptr, picked_ptr, first, count, H, V,
+    ROWS: tl.constexpr, BLOCK: tl.constexpr,
+):  # fmt: skip
+    """Store the logit of each row's target, for ROWS rows of the contiguous (count, H) x."""
+    local = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)[:, None]
+    live = local < count
+    target, _, _ = load_targets(target_ptr + first + local, None, live, V, 0)
+    terms = tl.zeros((ROWS, BLOCK), tl.float32)
+    for start in range(0, H, BLOCK):
+        cols = start + tl.arange(0, BLOCK)[None, :]
+        x = tl.load(x_ptr + local * H + cols, live & (cols < H), 0.0)
+        w = tl.load(w_ptr + target.to(tl.int64) * H + cols, live & (cols < H), 0.0)
+        terms += x.to(tl.float32) * w.to(tl.float32)
+    picked = tl.sum(terms, 1, keep_dims=True)
+    if bias_ptr is not None:
+        picked += tl.load(bias_ptr + target).to(tl.float32)
+    tl.store(picked_ptr + local, picked, live)
+
+
+@triton.jit
+def halves(block):
+    """Return the left and the right half of a block."""
+    return block.reshape(block.shape[0], 2, block.shape[1] // 2).permute(0, 2, 1).split()
+
+
+@triton.jit(do_not_specialize=["first", "count"])
+def exp_logits_kernel(
+    picked_ptr, bias_ptr, target_ptr, parts_ptr, x_desc, w_desc, e_desc, first, count, H, V,
+    RAGGED: tl.constexpr, BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr,
+):  # fmt: skip
+    """Make tiles of e = exp(logit - shift), with 0 at the target, and store them if there is an e.
+
+    A row's shift is its target's logit, which is known beforehand. Only a tile that would overflow
+    takes a greater one. parts is (tiles across, 2, count): each tile's shifts and its sums of e.
+    """
+    tiles_m, tiles_n = tl.cdiv(count, BLOCK_M), tl.cdiv(V, BLOCK_N)
+    for tile in tl.range(tl.program_id(0), tiles_m * tiles_n, tl.num_programs(0), flatten=True):
+        group, place = tile // (GROUP_M * tiles_n) * GROUP_M, tile % (GROUP_M * tiles_n)
+        height = tl.minimum(tiles_m - group, GROUP_M)
+        m, across = (group + place % height) * BLOCK_M, place // height
+        n = across * BLOCK_N
+        z = tl.zeros((BLOCK_M, BLOCK_N), tl.float32)
+        for step in range(tl.cdiv(H, BLOCK_K)):
+            x, w = x_desc.load([m, step * BLOCK_K]), w_desc.load([n, step * BLOCK_K])
+            if WIDEN:
+                x, w = x.to(tl.float32), w.to(tl.float32)
+            z = tl.dot(x, w.T, z, input_precision="ieee")
+
+        local, lanes = m + tl.arange(0, BLOCK_M), tl.arange(0, BLOCK_N)
+        live = local < count
+        picked = tl.load(picked_ptr + local, live, 0.0)
+        lane = tl.load(target_ptr + first + local, live, 0).to(tl.int32) - n
+        if bias_ptr is not None:
+            z += tl.load(bias_ptr + n + lanes, lanes < V - n, float("-inf")).to(tl.float32)[None, :]
+        elif RAGGED:
+            z += tl.where(lanes < V - n, 0.0, float("-inf"))[None, :]
+        z = tl.where(lanes[None, :] == lane[:, None], float("-inf"), z)
+        shift = tl.maximum(tl.maximum(picked, -1e38), tl.max(z, 1) - HEADROOM)
+        # A quarter at a time: each is stored while the next is made, from little shared memory.
+        left, right = halves(z)
+        quarters, sums = halves(left) + halves(right), tl.zeros((BLOCK_M,), tl.float32)
+        for i in tl.static_range(4):
+            e = tl.exp2(quarters[i] * LOG2_E - (shift * LOG2_E)[:, None])
+            sums += tl.sum(e, 1)
+            if e_desc is not None:
+                e_desc.store([m, n + i * (BLOCK_N // 4)], e.to(e_desc.dtype))
+        part_ptrs = parts_ptr + across.to(tl.int64) * 2 * count + local
+        tl.store(part_ptrs, shift, live)
+        tl.store(part_ptrs + count, sums, live)
+
+
+@triton.jit(do_not_specialize=["first", "count", "M", "stride_gain", "ignore_index"])
+def join_tiles_kernel(
+    picked_ptr, parts_ptr, e_ptr, class_ptr, target_ptr, gain_ptr, terms_ptr, factor_ptr,
+    first, count, M, V, width, stride_gain, ignore_index,
+    ROWS: tl.constexpr, TILES: tl.constexpr, BLOCK_N: tl.constexpr,
+):  # fmt: skip
+    """Store ROWS rows' terms, from their tiles' parts. If there is a gain, complete e and store a
+    factor for each row, such that their product is the logits' gradient times the gain.
+    """
+    local = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)[:, None]
+    rows, live, tiles = first + local, local < count, tl.cdiv(V, BLOCK_N)
+    target, kept, share = load_targets(target_ptr + rows, class_ptr, live, V, ignore_index)
+    picked = tl.load(picked_ptr + local, live, 0.0)
+    top, others = tl.maximum(picked, -1e38), tl.zeros((ROWS, 1), tl.float32)
+    for start in range(0, tiles, TILES):
+        across = start + tl.arange(0, TILES)[None, :]
+        part_ptrs, mask = (
+            parts_ptr + across.to(tl.int64) * 2 * count + local,
+            live & (across < tiles),
+        )
+        shifts, sums = tl.load(part_ptrs, mask, -1e38), tl.load(part_ptrs + count, mask, 0.0)
+        new_top = tl.maximum(top, tl.max(shifts, 1, keep_dims=True))
+        others *= tl.exp(top - new_top)
+        others += tl.sum(sums * tl.exp(shifts - new_top), 1, keep_dims=True)
+        top = new_top
+    total = others + tl.exp(picked - top)
+    loss = share * ((top - picked) + tl.log(total))
+    tl.store(terms_ptr + rows, tl.where(kept, loss, 0.0), live)
+    tl.store(terms_ptr + M + rows, tl.where(kept, share, 0.0), live)
+
+    if gain_ptr is not None:
+        e_ptrs, moved = e_ptr + local * width, live & (top > picked)
+        if tl.max(moved.to(tl.int32)) > 0:  # a loss above HEADROOM: bring the tiles to one shift
+            for tile in range(tiles):
+                shift_ptrs = parts_ptr + tl.cast(tile, tl.int64) * 2 * count + local
+                cols = tile * BLOCK_N + tl.arange(0, BLOCK_N)[None, :]
+                e = tl.load(e_ptrs + cols, moved & (cols < width), 0.0).to(tl.float32)
+                e *= tl.exp(tl.load(shift_ptrs, live, 0.0) - top)
+                tl.store(e_ptrs + cols, e, moved & (cols < width))
+            tl.debug_barrier()  # the target's entry is stored after these
+        # At the target, softmax - 1 is -others / total. The factor makes up for its rounding.
+        rounded = others.to(e_ptr.dtype.element_ty).to(tl.float32)
+        tl.store(e_ptrs + target, -rounded, live)
+        amends = tl.div_rn(tl.maximum(others, 1e-30), tl.maximum(rounded, 1e-30))
+        gain = tl.load(gain_ptr + rows * stride_gain, live, 0.0).to(tl.float32)
+        tl.store(factor_ptr + local, tl.where(kept, gain * share * amends / total, 0.0), live)
+
+
+@triton.jit
+def scale_rows_kernel(x_ptr, factor_ptr, out_ptr, H, BLOCK: tl.constexpr):
+    """Store one row of the contiguous x times its factor."""
+    row = tl.program_id(0).to(tl.int64)
+    factor = tl.load(factor_ptr + row)
+    for start in range(0, H, BLOCK):
+        cols = start + tl.arange(0, BLOCK)
+        x = tl.load(x_ptr + row * H + cols, cols < H).to(tl.float32)
+        tl.store(out_ptr + row * H + cols, x * factor, cols < H)
 
 
 @triton.jit(do_not_specialize=["M"])
@@ -136,18 +287,26 @@ def launch(
     scalars: tuple[Any, ...],
     warps: int = 4,
     stages: int = 3,
+    **options: Any,
 ) -> None:
     """Launch `kernel(*tensors, *scalars)`. A repeated call skips most of Triton's host work."""
     device = tensors[0].get_device()
     if device >= 0 and device != torch.cuda.current_device():
         with torch.cuda.device(device):  # Triton launches on the current GPU, not the tensor's
-            return launch(kernel, grid, tensors, scalars, warps, stages)
-    pointers = [t if t is None else (t.dtype, t.data_ptr() % 16) for t in tensors]
-    key = (kernel.fn, device, warps, stages, scalars, *pointers)
-    if compiled := KEPT.get(key):
-        compiled[grid](*tensors, *scalars)
+            return launch(kernel, grid, tensors, scalars, warps, stages, **options)
+    pointers = [
+        (t.dtype, t.data_ptr() % 16)
+        if isinstance(t, torch.Tensor)
+        else t and (t.base.dtype, *t.block_shape)  # None, or a tensor descriptor
+        for t in tensors
+    ]
+    key = (kernel.fn, device, warps, stages, scalars, *pointers, *options.items())
+    if kept := KEPT.get(key):
+        stream = triton.runtime.driver.active.get_current_stream(device)
+        hooks = (None, None, None)  # Proton's, which so sees only the first launch
+        kept.run(*grid, stream, kept.function, kept.packed_metadata, *hooks, *tensors, *scalars)
         return
-    compiled = kernel[grid](*tensors, *scalars, num_warps=warps, num_stages=stages)
+    compiled = kernel[grid](*tensors, *scalars, num_warps=warps, num_stages=stages, **options)
     if isinstance(compiled, triton.compiler.CompiledKernel):  # the interpreter makes none
         if len(KEPT) >= 4096:
             KEPT.clear()
@@ -166,22 +325,55 @@ def opaque(fake: Callable[..., Any], mutates: tuple[str, ...] = ()) -> Callable[
     return decorate
 
 
+class Plan(NamedTuple):
+    """How a call is cut up."""
+
+    chunk: int  # rows whose logits are held at a time
+    width: int  # of a row of them. cuBLAS is several times slower on an odd number of classes
+    programs: int  # of the fused product, or 0 for the rowwise path
+    rows: int  # a program's, on the rowwise path
+    block: int
+    warps: int
+
+
 @functools.lru_cache(4096)
-def plan(M: int, V: int, itemsize: int, chunk_size: int) -> tuple[int, int, int, int, int]:
-    """Return a chunk's rows and their padded width; then a program's rows, block and warps."""
-    width = V if V % 16 == 0 else -(-V // ALIGN) * ALIGN
+def plan(
+    M: int, H: int, V: int, compute: torch.dtype, device: int, backward: bool, smooth: bool,
+    chunk_size: int,
+) -> Plan:  # fmt: skip
+    """Choose the path and its sizes. `backward` is whether gradients are to be made."""
+    programs = 0
+    # Exponentials that are stored before they are normalised need bfloat16's range.
+    suits = compute == torch.bfloat16 or (compute == torch.float16 and not backward)
+    large = min(M, chunk_size or M) >= FUSED_FROM[0] and FUSED_FROM[1] <= M * V
+    # The fused path trades passes over the logits for a few more over the input.
+    if suits and large and not smooth and H % 8 == 0 and 0 < 4 * H <= V and TILE[1] <= V:
+        programs = hopper_multiprocessors(device)
+    align = 64 if V > 256 else 16
+    width = V if V % 16 == 0 or (programs and not backward) else -(-V // align) * align
     if not chunk_size:
-        size = M * width * itemsize
-        chunks = 1 if size <= WHOLE_BYTES else max(2, -(-size // MOST_BYTES))
+        row = 8 * -(-V // TILE[1]) if programs and not backward else width * compute.itemsize
+        chunks = 1 if M * row <= WHOLE_BYTES else max(2, -(-M * row // MOST_BYTES))
         chunk_size = -(-M // (chunks * 128)) * 128  # even chunks, of whole tiles of the products
-    block = min(triton.next_power_of_2(width), BLOCK)
-    rows = max(1, 2048 // block)
-    return max(1, min(chunk_size, M)), width, rows, block, max(4, block // 1024)
+    block = min(triton.next_power_of_2(width), BLOCK if backward else BLOCK // 4)
+    rows, warps = max(1, 2048 // block), max(4, block // 1024)
+    return Plan(max(1, min(chunk_size, M)), width, programs, rows, block, warps)
 
 
-def gradient_dtype(tensor: Tensor, compute: torch.dtype) -> torch.dtype:
-    """Return the dtype in which a gradient waits for the backward pass. float16 lacks the range."""
-    return compute if tensor.dtype == compute == torch.bfloat16 else torch.float32
+def hopper_multiprocessors(device: int) -> int:
+    """Return how many a GPU has if it is a Hopper, else 0. The interpreter acts as a small one."""
+    if INTERPRETED:
+        return 4
+    with torch.cuda.device(device):
+        if triton.runtime.driver.active.get_current_target().arch != 90:
+            return 0
+    return torch.cuda.get_device_properties(device).multi_processor_count
+
+
+def waiting_dtypes(x: Tensor, weight: Tensor, compute: torch.dtype) -> list[torch.dtype]:
+    """Return the dtypes in which the three gradients wait for the backward pass's factor."""
+    narrow = (x.dtype == compute, weight.dtype == compute and weight.numel() > SMALL_WEIGHT, False)
+    return [compute if may and compute == torch.bfloat16 else torch.float32 for may in narrow]
 
 
 def gains(
@@ -213,14 +405,105 @@ def multiply(a: Tensor, b: Tensor, out: Tensor, add: bool = False) -> None:
         torch.mm(a, b, out=out, **wider)
 
 
-def padded(weight: Tensor, width: int, dtype: torch.dtype) -> Tensor:
-    """Return the weight in this dtype, with rows of zeros up to `width`, in at most one copy."""
-    V, H = weight.shape
-    if width == V:
-        return weight if weight.dtype == dtype else weight.to(dtype)
-    copy = weight.new_empty((width, H), dtype=dtype)
-    copy[:V], copy[V:] = weight, 0
+def padded(matrix: Tensor, rows: int, dtype: torch.dtype, dense: bool) -> Tensor:
+    """Return a matrix in this dtype, with zeros up to this many rows, in at most one copy.
+
+    If `dense`, it is contiguous and aligned, as a descriptor needs.
+    """
+    count = matrix.shape[0]
+    fits = not dense or (matrix.is_contiguous() and matrix.data_ptr() % 16 == 0)
+    if fits and count == rows and matrix.dtype == dtype:
+        return matrix
+    copy = matrix.new_empty((rows, matrix.shape[1]), dtype=dtype)
+    copy[:count] = matrix
+    if rows > count:
+        copy[count:] = 0
     return copy
+
+
+def scale_rows(x: Tensor, factors: Tensor, out: Tensor) -> Tensor:
+    """Store each row of x times its factor in `out`, and return that."""
+    launch(scale_rows_kernel, (x.shape[0], 1, 1), (x, factors, out), (x.shape[1], 1024))
+    return out
+
+
+class Rows(NamedTuple):
+    """What every chunk of a call shares."""
+
+    bias: Tensor | None
+    class_weight: Tensor | None
+    target: Tensor
+    gain: Tensor | None  # of the logits' gradient, for all rows or for each. None for no gradient
+    terms: Tensor  # (2, M), to be filled with each row's loss, and its weight in the mean
+    V: int
+    ignore_index: int
+    smoothing: float
+
+    def scalars(self, first: int, count: int, width: int) -> tuple[int, ...]:
+        """Return what both paths' kernels are told of a chunk."""
+        stride_gain = self.gain.stride(0) if self.gain is not None and self.gain.ndim else 0
+        return first, count, self.terms.shape[1], self.V, width, stride_gain, self.ignore_index
+
+
+def rowwise(x: Tensor, w: Tensor, z: Tensor, first: int, rows: Rows, sizes: Plan) -> None:
+    """Store the terms of the chunk x, and with a gain, leave its logits' gradient in z."""
+    count, width = z.shape
+    torch.mm(x, w.t(), out=z)
+    options = (rows.smoothing, rows.smoothing > 0, width > rows.V, sizes.rows, sizes.block)
+    launch(
+        fast_linear_cross_entropy_kernel, (-(-count // sizes.rows), 1, 1), (z, *rows[:5]),
+        (*rows.scalars(first, count, width), *options), sizes.warps,
+    )  # fmt: skip
+
+
+def fused(x: Tensor, w: Tensor, e: Tensor | None, first: int, rows: Rows, sizes: Plan) -> Tensor:
+    """Do as `rowwise`, but each row of e is yet to be multiplied by its factor. Return those."""
+    (count, H), (BLOCK_M, BLOCK_N, BLOCK_K), V = x.shape, TILE, rows.V
+    picked, factors = (x.new_empty(count, dtype=torch.float32) for _ in range(2))
+    parts = x.new_empty((-(-V // BLOCK_N), 2, count), dtype=torch.float32)
+    tensors = (x, w, rows.bias, rows.target, picked)
+    launch(target_logits_kernel, (-(-count // 4), 1, 1), tensors, (first, count, H, V, 4, 512))
+    blocks = ((x, [BLOCK_M, BLOCK_K]), (w, [BLOCK_N, BLOCK_K]), (e, [BLOCK_M, BLOCK_N // 4]))
+    descriptors = (t if t is None else TensorDescriptor.from_tensor(t, b) for t, b in blocks)
+    launch(
+        exp_logits_kernel, (sizes.programs, 1, 1),
+        (picked, rows.bias, rows.target, parts, *descriptors),
+        (first, count, H, V, V % BLOCK_N > 0, *TILE), 8, 4,
+    )  # fmt: skip
+    launch(
+        join_tiles_kernel, (-(-count // 16), 1, 1), (picked, parts, e, *rows[1:5], factors),
+        (*rows.scalars(first, count, sizes.width), 16, 256, BLOCK_N), 8,
+    )  # fmt: skip
+    return factors
+
+
+def add_gradients(
+    dz: Tensor, factors: Tensor | None, x: Tensor, w: Tensor, grads: list[Any], first: int
+) -> None:
+    """Add one chunk to the wanted gradients. The rows' factors go on the narrow matrices."""
+    dx, dw, db = grads
+    if dx is not None:
+        dx = dx[first : first + x.shape[0]]
+        sums = dx if factors is None else torch.empty_like(dx, dtype=torch.float32)
+        multiply(dz, w, sums)
+        if factors is not None:
+            scale_rows(sums, factors, dx)
+    if dw is not None:
+        x = x if factors is None else scale_rows(x, factors, torch.empty_like(x))
+        multiply(dz.t(), x, dw, add=first > 0)
+    if db is not None and factors is None:
+        db += dz.sum(0, dtype=torch.float32)
+    elif db is not None:
+        multiply(factors[None].to(dz.dtype), dz, db[None], add=True)
+
+
+def reduced(terms: Tensor, reduction: str, dtype: torch.dtype) -> Tensor:
+    """Return the sum of the losses, or their mean."""
+    if terms.shape[1] > 2**15:  # too many for one program
+        terms = terms.sum(1, keepdim=True)
+    loss, scalars = terms.new_empty((), dtype=dtype), (terms.shape[1], reduction == "mean", 4096)
+    launch(reduce_losses_kernel, (1, 1, 1), (terms, loss), scalars, 16)
+    return loss
 
 
 def fake_pass(
@@ -229,8 +512,8 @@ def fake_pass(
     compute: torch.dtype, dtype: torch.dtype,
 ) -> list[Tensor]:  # fmt: skip
     loss = x.new_empty(target.shape if reduction == "none" else (), dtype=dtype)
-    leaves = [t for t, want in zip((x, weight, bias), wanted, strict=True) if want]
-    grads = [t.new_empty(t.shape, dtype=gradient_dtype(t, compute)) for t in leaves]
+    leaves = zip((x, weight, bias), waiting_dtypes(x, weight, compute), wanted, strict=True)
+    grads = [t.new_empty(t.shape, dtype=waiting) for t, waiting, want in leaves if want]
     return [loss, x.new_empty((), dtype=torch.float32), *grads] if grads else [loss]
 
 
@@ -245,56 +528,42 @@ def linear_cross_entropy_pass(
 
     `dloss` is the gradient of each row's loss, and is given only if they are not reduced.
     """
-    M, V = x.shape[0], weight.shape[0]
-    chunk, width, rows, block, warps = plan(M, V, compute.itemsize, chunk_size)
-    bias, target, class_weight = (
-        t if t is None else t.contiguous() for t in (bias, target, class_weight)
-    )
-    gain = owed = dx = dw = db = None
-    if any(wanted):
+    (M, H), V, backward = x.shape, weight.shape[0], any(wanted)
+    sizes = plan(M, H, V, compute, x.get_device(), backward, smoothing > 0, chunk_size)
+    chunk, width, dense = sizes.chunk, sizes.width, sizes.programs > 0
+    gain = owed = None
+    if backward:
         half = compute == torch.float16 and dloss is None
         gain, owed = gains(target, class_weight, ignore_index, reduction == "mean", half)
-        gain = gain if dloss is None else dloss
-        if wanted[0]:
-            dx = x.new_empty(x.shape, dtype=gradient_dtype(x, compute))
-        if wanted[1]:
-            sums = torch.float32 if M / chunk > NARROW_SUMS else gradient_dtype(weight, compute)
-            dw = (x.new_empty if M else x.new_zeros)((width, x.shape[1]), dtype=sums)
-        if wanted[2]:
-            db = x.new_zeros(width, dtype=torch.float32)
+        gain, waiting = gain if dloss is None else dloss, waiting_dtypes(x, weight, compute)
+        sums = torch.float32 if M / chunk > NARROW_SUMS else waiting[1]
+        grads = [
+            x.new_empty((M, H), dtype=waiting[0]) if wanted[0] else None,
+            (x.new_empty if M else x.new_zeros)((width, H), dtype=sums) if wanted[1] else None,
+            x.new_zeros(width, dtype=waiting[2]) if wanted[2] else None,
+        ]
 
-    w, terms = padded(weight, width, compute), x.new_empty((2, M), dtype=torch.float32)
-    z = x.new_empty((chunk, width), dtype=compute)
-    stride_gain = 0 if dloss is None else dloss.stride(0)
+    terms = x.new_empty(2, M, dtype=torch.float32)
+    vectors = [t if t is None else t.contiguous() for t in (bias, class_weight, target)]
+    rows = Rows(*vectors, gain, terms, V, ignore_index, smoothing)
+    w = padded(weight, width, compute, dense)
+    z = x.new_empty(chunk, width, dtype=compute) if backward or not dense else None
     for first in range(0, M, chunk):
         count = min(chunk, M - first)
-        part = x if count == M else x[first : first + count]
-        part = part if part.dtype == compute else part.to(compute)
-        z = z if count == chunk else z[:count]
-        torch.mm(part, w.t(), out=z)
-        launch(
-            fast_linear_cross_entropy_kernel, (-(-count // rows), 1, 1),
-            (z, bias, class_weight, target, gain, terms),
-            (first, count, M, V, width, stride_gain, ignore_index, smoothing, smoothing > 0, rows,
-             block), warps,
-        )  # fmt: skip
-        if dx is not None:
-            multiply(z, w, dx[first : first + count])
-        if dw is not None:
-            multiply(z.t(), part, dw, add=first > 0)
-        if db is not None:
-            db += z.sum(0, dtype=torch.float32)
+        part = padded(x if count == M else x[first : first + count], count, compute, dense)
+        z = z if z is None or count == chunk else z[:count]
+        factors = (fused if dense else rowwise)(part, w, z, first, rows, sizes)
+        if backward:
+            add_gradients(z, factors, part, w, grads, first)
     del z, w  # before a sum in float32 is narrowed, which takes memory of its own
 
-    if reduction == "none":
-        loss = terms[0].to(dtype, copy=True)
-    else:
-        loss = x.new_empty((), dtype=dtype)
-        launch(reduce_losses_kernel, (1, 1, 1), (terms, loss), (M, reduction == "mean", 4096), 16)
-    if owed is None:
+    loss = (
+        terms[0].to(dtype, copy=True) if reduction == "none" else reduced(terms, reduction, dtype)
+    )
+    if not backward:
         return [loss]
-    made = [(g, t) for g, t in ((dx, x), (dw, weight), (db, bias)) if g is not None]
-    return [loss, owed, *(g[: len(t)].to(gradient_dtype(t, compute)) for g, t in made)]
+    made = zip(grads, (M, V, V), waiting, strict=True)
+    return [loss, owed, *(grad[:length].to(to) for grad, length, to in made if grad is not None)]
 
 
 def scaled(grad: Tensor, dloss: Tensor, owed: Tensor, dtype: torch.dtype) -> Tensor:

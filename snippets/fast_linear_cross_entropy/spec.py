@@ -227,9 +227,14 @@ def of_model(model: models.Model) -> list[Workload]:
 
 
 STRAYS = planted(integers(0, 7), (0, 7), (2, -1), (3, 2**32))
-BANNED = Tensor((37,), fill=planted(normal(), (np.s_[:32], -np.inf)))
+BANNED = Tensor((100,), fill=planted(normal(), (np.s_[:64], -np.inf)))
 PLAIN = arguments(2, 8, 3)
 HUGE = arguments(16801, 16, 128256, "bfloat16", targets=integers(0, 128256), reduction="none")
+WHOLE: dict[str, Any] = {"gpu_only": True, "slices": slices, "call": in_one_chunk}
+WEIGHTED: dict[str, Any] = {"extras": True, "label_smoothing": 0.0}
+HOPPER: dict[str, Any] = {"launches": ("exp_logits_kernel",), "launches_on": ("sm_90",)}
+FUSED = HOPPER | {"call": lowered(FUSED_FROM=(1, 1), TILE=(16, 64, 16))}
+LARGE = HOPPER | {"gpu_only": True}
 
 SPEC = Spec(
     reference=reference,
@@ -245,20 +250,42 @@ SPEC = Spec(
         *both(arguments((2, 3), 8, 37, extras=True, chunk_size=4)),
         *both(arguments(5, 8, 37, layout="sliced", extras=True, reduction="none", chunk_size=2)),
         *both(arguments(5, 8, 37, "float32", "transposed", reduction="sum", ignore_index=2)),
-        *both(arguments(3, 8, 37, extras=True, spread=100), "blocks", call=lowered(BLOCK=16)),
+        *both(arguments(3, 8, 100, extras=True, spread=100), "blocks", call=lowered(BLOCK=64)),
         *both(
-            arguments(2, 8, 37, targets=integers(32, 37), bias=BANNED),
+            arguments(2, 8, 100, targets=integers(64, 100), bias=BANNED),
             "blocks of -inf",
-            call=lowered(BLOCK=16),
+            call=lowered(BLOCK=64),
         ),
         *both(arguments(3, 8, 7, "float16", targets=integers(-100, -99)), "every row ignored"),
         *both(arguments(5, 8, 7, targets=STRAYS, reduction="none"), "targets that are no class"),
         *both(arguments(0, 8, 7, reduction="sum")),
-        backward(arguments(11, 8, 37, "bfloat16", chunk_size=3), "from 1", scale=1),
-        backward(arguments(11, 8, 37, "bfloat16", chunk_size=2), "summed in float32"),
+        backward(
+            arguments(11, 8, 37, "bfloat16", chunk_size=3),
+            "from 1",
+            scale=1,
+            call=lowered(SMALL_WEIGHT=0),
+        ),
+        backward(
+            arguments(11, 8, 37, "bfloat16", chunk_size=2),
+            "summed in float32",
+            call=lowered(SMALL_WEIGHT=0),
+        ),
         backward(arguments(5, 8, 37), "frozen weight", "weight"),
         backward(arguments(5, 8, 37, extras=True), "frozen input", "input"),
         backward(arguments(48, 8, 1000, "float16", spread=4), "a loss scale", scale=32768),
+        *both(arguments(20, 24, 150, "bfloat16", chunk_size=17), "fused", **FUSED),
+        *both(arguments(5, 16, 128, "bfloat16", spread=60), "fused, losses over 100", **FUSED),
+        *both(
+            arguments(5, 16, 70, "bfloat16", "sliced", **WEIGHTED, reduction="none"),
+            "fused",
+            call=FUSED["call"],
+        ),
+        *both(
+            arguments(5, 16, 70, "bfloat16", targets=planted(STRAYS, (0, 70)), reduction="none"),
+            "fused, targets that are no class",
+            call=FUSED["call"],
+        ),
+        case(arguments(5, 16, 70, "float16", "offset"), "fused", **FUSED),
         *refusals(PLAIN, "target"),
         *refusals(PLAIN, "weight", ("dtype", "device")),
         case(PLAIN | {"bias": Tensor((4,))}, raises="shape of bias"),
@@ -270,7 +297,13 @@ SPEC = Spec(
         *both(arguments(300, 64, 8192, "float16", reduction="none"), gpu_only=True),
         *both(arguments(70, 64, 50257, "bfloat16", extras=True, chunk_size=8), gpu_only=True),
         *both(arguments(70, 64, 128256, "bfloat16", chunk_size=32), gpu_only=True),
-        backward(HUGE, "forward", "weight", gpu_only=True, slices=slices, call=in_one_chunk),
+        *both(arguments(300, 72, 50257, "bfloat16", chunk_size=160), **LARGE),
+        *both(arguments(2200, 200, 2048, "bfloat16", spread=40, reduction="none"), **LARGE),
+        *both(arguments(700, 128, 9000, "bfloat16", **WEIGHTED, chunk_size=128), **LARGE),
+        case(arguments(300, 64, 16384, "float16"), **LARGE),
+        *both(arguments(40000, 8, 5, "bfloat16"), gpu_only=True),
+        backward(HUGE | {"label_smoothing": 0.125}, "forward", "weight", **WHOLE),
+        backward(HUGE, "forward", "weight", **WHOLE),
     ],
     trace=case(arguments(4, 8, 10)),
     rules=RulesWithProducts(torch_finishes=True, operands=("input", "weight")),
@@ -279,7 +312,7 @@ SPEC = Spec(
 MISTAKES = [
     Mistake(
         "Counting the padding as classes",
-        {'return tl.where(cols < V, z, float("-inf"))': "return z"},
+        {'return tl.where(cols < V, z, float("-inf")) if PADDED else z': "return z"},
         "wrong-values",
         "The padded columns hold logits of 0, which take a share of the softmax.",
     ),
@@ -312,6 +345,12 @@ CONTRACT = Contract(
             eager,
             lambda n: tracked(arguments(n, 32, 96, extras=True, reduction="none")),
             weights=("weight", "bias", "class_weight"),
+        ),
+        Usage(
+            "a large vocabulary in bfloat16",
+            "fast_linear_cross_entropy",
+            eager,
+            lambda n: tracked(arguments(255 + n, 16, 16400, "bfloat16")),
         ),
     ],
     samples=[
