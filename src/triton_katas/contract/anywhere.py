@@ -109,7 +109,7 @@ def under_autocast(subject: Subject) -> float:
         wanted = "float32" if name in subject.usage.weights else dtype
         return replace(tensor, dtype=wanted) if "float" in tensor.dtype else tensor
 
-    inside = replace(subject, around=partial(torch.autocast, subject.device, torch.bfloat16))
+    inside = replace(subject, autocast=True)
     mixes = [replace(inside, change=partial(cast, dtype)) for dtype in ("bfloat16", "float32")]
     return max(mixed.check() for mixed in mixes if _torch_can(mixed))
 

@@ -16,8 +16,11 @@ class Broken(Exception):
     """A clause of the contract was not kept."""
 
 
-def error_ratio(ours: Results, theirs: Results, exact: Results) -> float:
-    """Return our largest error as a multiple of torch's, or raise if it is over `TIMES_TORCH`."""
+def error_ratio(ours: Results, theirs: Results, exact: Results, inner: float = 0.0) -> float:
+    """Return our largest error as a multiple of torch's, or raise if it is over `TIMES_TORCH`.
+
+    `inner` is the `eps` of a dtype that the work passes through, as it does under autocast.
+    """
     if ours.keys() != theirs.keys():
         raise Broken(f"it gave {', '.join(ours)}, where torch gives {', '.join(theirs)}")
     ratios = [0.0]
@@ -32,7 +35,7 @@ def error_ratio(ours: Results, theirs: Results, exact: Results) -> float:
         for what in ("shape", "dtype", "device"):
             if (mine := getattr(got, what)) != (expected := getattr(wanted, what)):
                 raise Broken(f"{name} has the {what} {mine}, where torch's has {expected}")
-        ratios.append(_ratio(got, wanted, true))
+        ratios.append(_ratio(got, wanted, true, max(inner, torch.finfo(got.dtype).eps)))
         if math.isinf(ratios[-1]):
             raise Broken(f"{name} has a NaN or an infinity where torch has none, or lacks one")
         if ratios[-1] > TIMES_TORCH:
@@ -40,13 +43,12 @@ def error_ratio(ours: Results, theirs: Results, exact: Results) -> float:
     return max(ratios)
 
 
-def _ratio(ours: torch.Tensor, theirs: torch.Tensor, exact: torch.Tensor) -> float:
+def _ratio(ours: torch.Tensor, theirs: torch.Tensor, exact: torch.Tensor, epsilon: float) -> float:
     """The 2-norm decides. The largest error, which has more luck in it, counts half.
 
     Torch may get a few elements exactly right by chance, so its error is raised by one element's
     rounding. In a tensor of any size that is next to nothing.
     """
-    epsilon = torch.finfo(ours.dtype).eps
     ours, theirs, exact = (t.detach().double().flatten() for t in (ours, theirs, exact))
     finite = theirs.isfinite() & exact.isfinite()
     agrees = (ours == theirs) | (ours == exact) | (ours.isnan() & (theirs.isnan() | exact.isnan()))

@@ -3,7 +3,7 @@
 import importlib.util
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
@@ -83,7 +83,7 @@ class Subject:
 
     Attributes:
         change: Takes an argument's name and its description, and returns the one to use.
-        around: The context of the forward pass, both ours and torch's.
+        autocast: Whether the forward pass, both ours and torch's, is under bfloat16 autocast.
     """
 
     usage: Usage
@@ -91,7 +91,7 @@ class Subject:
     device: str
     length: int = LENGTH
     change: Callable[[str, Tensor], Tensor] = lambda name, tensor: tensor
-    around: Callable[[], AbstractContextManager[Any]] = nullcontext
+    autocast: bool = False
     grads: Callable[..., list[torch.Tensor]] = incoming
 
     @property
@@ -123,7 +123,7 @@ class Subject:
 
     def run(self, function: Function | None = None) -> Results:
         arguments = self.arguments()
-        with self.around():
+        with torch.autocast(self.device, torch.bfloat16) if self.autocast else nullcontext():
             returned = self.bound(arguments, function)()
         return results(returned, arguments, self.grads)
 
@@ -131,7 +131,8 @@ class Subject:
         """Return the error of these results as a multiple of torch's, or raise `Broken`."""
         wide = self.arguments(wide=True)
         exact = results(self.bound(wide, self.usage.torch)(), wide, self.grads)
-        return error_ratio(ours, self.run(self.usage.torch), exact)
+        inner = torch.finfo(torch.bfloat16).eps if self.autocast else 0.0
+        return error_ratio(ours, self.run(self.usage.torch), exact, inner)
 
     def check(self) -> float:
         return self.judge(self.run())
