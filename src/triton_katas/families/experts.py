@@ -18,6 +18,7 @@ from triton_katas.spec import (
     Workload,
     ends,
 )
+from triton_katas.spec.inputs import Layout
 
 
 def reference(mat_a: Array, mat_b: Array, offs: Array) -> Expect:
@@ -47,7 +48,7 @@ def operands(
     N: int,
     K: int,
     dtype: str = "float32",
-    layouts: tuple[str, str] = ("contiguous", "contiguous"),
+    layouts: tuple[Layout, Layout] = ("contiguous", "contiguous"),
     spare: int = 0,
 ) -> dict[str, Any]:
     """Return arguments for experts with these row counts, and `spare` rows that none takes."""
@@ -61,7 +62,7 @@ def operands(
 
 def case(counts: Sequence[int], *sizes: Any, spare: int = 0, **options: Any) -> Case:
     """Return the case for these row counts. `sizes` go to `operands`, and `options` to `Case`."""
-    args = operands(counts, *sizes, spare=spare)
+    args = operands(counts, *sizes, spare=spare)  # type: ignore[misc]
     a, b = args["mat_a"], args["mat_b"]
     experts = f"row counts {list(counts)}" if len(counts) < 9 else f"{len(counts)} experts"
     views = [f"{name} {x.layout}" for name, x in (("A", a), ("B", b)) if x.layout != "contiguous"]
@@ -73,10 +74,11 @@ def uneven(rows: int, experts: int = 64) -> list[int]:
     """Share out rows as a router might: a few popular experts, a long tail, and some with none."""
     rng = np.random.default_rng(0)
     shares = rng.exponential(size=experts) * (np.arange(experts) % 16 != 5)
-    return rng.multinomial(rows, shares / shares.sum()).tolist()
+    return rng.multinomial(rows, shares / shares.sum()).tolist()  # type: ignore[no-any-return]
 
 
-LINEAR = ("contiguous", "transposed")  # the experts' weights stacked as (E, N, K)
+# The experts' weights stacked as (E, N, K).
+LINEAR: tuple[Layout, Layout] = ("contiguous", "transposed")
 GOOD = operands([2, 3], 3, 4)
 
 

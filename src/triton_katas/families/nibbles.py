@@ -19,6 +19,7 @@ from triton_katas.spec import (
     integers,
     uniform,
 )
+from triton_katas.spec.inputs import Layout
 
 SHIFTS = (0, 16, 4, 20, 8, 24, 12, 28)
 
@@ -38,7 +39,7 @@ def corners(a: Big, packed: Big, scales: Big) -> Iterator[tuple[Any, Expect]]:
 
 
 def operands(
-    M: int, N: int, K: int, group: int = 128, dtype: str = "float32", layout: str = "contiguous"
+    M: int, N: int, K: int, group: int = 128, dtype: str = "float32", layout: Layout = "contiguous"
 ) -> dict[str, Any]:
     """Return the launcher's arguments for one product."""
     return {
@@ -54,7 +55,7 @@ def case(
     K: int,
     group: int = 128,
     dtype: str = "float32",
-    layout: str = "contiguous",
+    layout: Layout = "contiguous",
     **options: Any,
 ) -> Case:
     """Return the case for one product, named for its sizes. `options` go to `Case`."""

@@ -17,6 +17,7 @@ from triton_katas.spec import (
     Workload,
     normal,
 )
+from triton_katas.spec.inputs import Layout
 
 
 def sequences(
@@ -61,7 +62,7 @@ def operands(
     heads: tuple[int, int, int] = (4, 2, 16),
     page_size: int = 4,
     dtype: str = "float32",
-    layouts: tuple[str, str] = ("contiguous", "contiguous"),
+    layouts: tuple[Layout, Layout] = ("contiguous", "contiguous"),
     spread: float = 1.0,
 ) -> dict[str, Any]:
     """Return arguments for `heads` = (H, H_KV, D). Every slot that holds no token holds NaN."""
