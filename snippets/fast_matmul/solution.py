@@ -584,7 +584,8 @@ def product(
     """Multiply, through autograd only if a gradient is wanted: that costs the host time."""
     tracked = a.requires_grad or b.requires_grad or (bias is not None and bias.requires_grad)
     if tracked and torch.is_grad_enabled():
-        return Matmul.apply(a, b, bias, relu)
+        # torch.compile will not trace a Function that is given the same tensor twice.
+        return Matmul.apply(a, b.view_as(b) if b is a else b, bias, relu)
     return matmul_forward(a, b, bias, relu)
 
 
@@ -632,8 +633,13 @@ def fast_linear(
     fused = bias is None or bias.shape == (b.shape[1],)
     c = product(a, b, bias if fused else None)
     if len(shape) != 2 or len(features) != 2:
-        c = c.view((*shape[:-1], *features[:-1]))
-    return c if fused else c + bias.expand(c.shape)
+        c = c.view(shape[:-1] + features[:-1])
+    if fused:
+        return c
+    axes = zip(bias.shape[::-1], c.shape[::-1], strict=False)
+    if bias.ndim > c.ndim or any(size not in (1, wanted) for size, wanted in axes):
+        raise ValueError(f"the shape of bias must broadcast to {c.shape}, got {bias.shape}")
+    return c + bias
 
 
 def run(M: int = 128, N: int = 128, K: int = 128) -> bool:

@@ -1,6 +1,8 @@
 """What the grader cannot see of the tuned products: other GPUs, the rule and `fast_linear`."""
 
+import importlib
 import runpy
+import sys
 from unittest import mock
 
 import pytest
@@ -150,6 +152,9 @@ def compare_layers():
         grad = torch.randn_like(theirs)
         torch.testing.assert_close(*(torch.autograd.grad(y, args, grad) for y in (ours, theirs)))
     x, weight = torch.randn(3, 5), torch.randn(4, 5, requires_grad=True)
+    for wrong in ((5,), (2, 3, 4)):
+        with pytest.raises(ValueError, match="shape of bias"):
+            fast_linear(x, weight, torch.randn(wrong))
     laid_out = torch.autograd.grad(fast_linear(x, weight).sum(), weight)[0].stride()
     kept = fast_linear(x.requires_grad_(), weight.detach()).grad_fn.saved_tensors
     return laid_out, [tensor is not None for tensor in kept]
@@ -179,6 +184,20 @@ def second_derivatives(slug, shape):
 def test_a_gradient_can_be_differentiated_again(in_child, slug, shape):
     ours, theirs = in_child(second_derivatives, slug, shape)
     assert ours == pytest.approx(theirs, rel=1e-4, abs=1e-4)
+
+
+def compiled_square():
+    import torch
+
+    sys.path.insert(0, str(catalog.find("fast_matmul").folder))  # Dynamo imports it by name
+    fast_matmul = importlib.import_module("solution").fast_matmul
+    x = torch.tensor([[1.0, 2.0], [3.0, 4.0]], requires_grad=True)
+    square = torch.compile(lambda x: fast_matmul(x, x), fullgraph=True, backend="aot_eager")
+    return torch.autograd.grad(square(x).sum(), x)[0].tolist()
+
+
+def test_a_matrix_times_itself_compiles(in_child):
+    assert in_child(compiled_square) == [[7, 11], [9, 13]]
 
 
 def worst_error_without_tma():
