@@ -24,6 +24,10 @@ KEPT: dict[tuple[Any, ...], Any] = {}  # compiled kernels, by all that Triton sp
 SIZES = ["H", "L", "S", "group"]  # not specialised on, so that one binary serves every length
 LOG2_E = tl.constexpr(math.log2(math.e))
 LOWEST = tl.constexpr(torch.finfo(torch.float32).min)
+# The modes of arithmetic, from the quickest to the most accurate.
+FUSED = tl.constexpr(0)  # one multiply-add scales a score, shifts it and turns it to base 2
+PLAIN = tl.constexpr(1)  # step by step, as an additive mask, a scale under 0 or float32 needs
+SHORT = tl.constexpr(2)  # a row's keys are one tile, so there is time to make up for rounding
 
 
 @triton.constexpr_function
@@ -45,6 +49,8 @@ def zeros(ROWS: tl.constexpr, WIDTH: tl.constexpr):
 def locate(x, strides, b, h, row, col, length, ROWS: tl.constexpr, WIDTH: tl.constexpr):
     """Return the pointers of the tile that starts at x[b, h, row, col], and which are inside x."""
     rows, cols = tl.arange(0, ROWS)[:, None], col + tl.arange(0, piece(WIDTH))[None, :]
+    if WIDTH % 16 == 8:  # `aligned` saw to this, and Triton notices only multiples of 16
+        strides = (strides[0] // 8 * 8, strides[1] // 8 * 8, strides[2] // 8 * 8, 1)
     x += tl.cast(b, tl.int64) * strides[0] + tl.cast(h, tl.int64) * strides[1]
     x += tl.cast(row, tl.int64) * strides[2]
     x += rows.to(tl.int64) * strides[2] + cols.to(tl.int64) * strides[3]
@@ -76,48 +82,61 @@ def store(x, strides, b, h, row, length, tiles, factor, WIDTH: tl.constexpr):
 
 
 @triton.jit
-def inner(a, b):
-    """Return a @ b.T, for two tuples of tiles."""
-    total = tl.dot(a[0], b[0].T, input_precision="ieee")
-    for i in tl.static_range(1, len(a)):
-        total = tl.dot(a[i], b[i].T, total, input_precision="ieee")
+def inner(a, b, WIDE: tl.constexpr = False):
+    """Return a @ b.T, for two tuples of tiles. WIDE multiplies float32 in float64."""
+    total = None
+    for i in tl.static_range(len(a)):
+        if WIDE and a[i].dtype == tl.float32:
+            x, y = a[i].to(tl.float64), b[i].to(tl.float64)
+            total = tl.dot(x, y.T, total, input_precision="ieee", out_dtype=tl.float64)
+        else:
+            total = tl.dot(a[i], b[i].T, total, input_precision="ieee")
     return total
 
 
 @triton.jit
-def mix(weights, x, acc, shrink=1.0):
+def mix(weights, x, acc, MODE: tl.constexpr, shrink=1.0):
     """Return weights @ x + acc * shrink, where x and acc are tuples of tiles."""
     tiles, narrow = (), weights.to(x[0].dtype)
     for i in tl.static_range(len(x)):
-        tiles += (tl.dot(narrow, x[i], acc[i] * shrink, input_precision="ieee"),)
+        tile = tl.dot(narrow, x[i], acc[i] * shrink, input_precision="ieee")
+        if MODE == SHORT and narrow.dtype != tl.float32:  # add what the rounding lost
+            tile = tl.dot((weights - narrow.to(tl.float32)).to(narrow.dtype), x[i], tile)
+        tiles += (tile,)
     return tiles
 
 
 @triton.jit
-def score(x, y, scale, mask, strides, b, h, rows, cols, L, EXACT: tl.constexpr):
-    """Return x @ y.T under the caller's mask, and scaled if EXACT.
+def hide(x, rows, cols, S, fill, CAUSAL: tl.constexpr):
+    """Return x with `fill` for the keys past the end, and past the diagonal if CAUSAL."""
+    return tl.where(cols <= (tl.minimum(rows, S - 1) if CAUSAL else S - 1), x, fill)
 
-    The mask's row stride is None if all rows are alike. S follows the strides, so that Triton
-    specialises on it only here, where that makes the loads wide.
+
+@triton.jit
+def score(
+    x, y, scale, mask, steps, b, h, rows, cols, L, S, CAUSAL: tl.constexpr, MODE: tl.constexpr
+):
+    """Return x @ y.T under the caller's mask, and scaled unless the mode is FUSED.
+
+    `steps` are the mask's strides, with None for rows that are all alike. Then comes S again,
+    which Triton may specialise on there, to make the mask's loads wide.
     """
     if mask is not None:  # loaded after the product, it would impose its layout on the softmax
-        at = mask + tl.cast(b, tl.int64) * strides[0] + tl.cast(h, tl.int64) * strides[1]
-        at, inside = at + cols.to(tl.int64) * strides[3], cols < strides[4]
-        if strides[2] is not None:
-            at, inside = at + rows.to(tl.int64) * strides[2], inside & (rows < L)
+        at = mask + tl.cast(b, tl.int64) * steps[0] + tl.cast(h, tl.int64) * steps[1]
+        at, inside = at + cols.to(tl.int64) * steps[3], cols < steps[4]
+        if steps[2] is not None:
+            at, inside = at + rows.to(tl.int64) * steps[2], inside & (rows < L)
         bias = tl.load(at, inside, other=0)
-    scores = inner(x, y) * scale if EXACT else inner(x, y)
+    scores = inner(x, y) if MODE == FUSED else inner(x, y, MODE == SHORT) * scale
     if mask is not None:
         if mask.dtype.element_ty == tl.int1:
             scores = tl.where(bias, scores, -float("inf"))
         else:
             scores += bias.to(tl.float32)
-    return scores
-
-
-@triton.jit
-def visible(rows, cols, S, CAUSAL: tl.constexpr):
-    return cols <= (tl.minimum(rows, S - 1) if CAUSAL else S - 1)
+    if MODE == SHORT:  # the softmax ignores a shift, and float32 holds small scores better
+        scores = hide(scores, rows, cols, S, -float("inf"), CAUSAL)
+        scores -= tl.maximum(tl.max(scores, 1 if cols.shape[0] == 1 else 0, keep_dims=True), LOWEST)
+    return scores.to(tl.float32)
 
 
 @triton.jit
@@ -138,33 +157,32 @@ def place(H, L, S, group, D: tl.constexpr, BLOCK_M: tl.constexpr):
 def fast_attention_kernel(
     q_in, out, k_in, v_in, mask, stats_ptr, q_strides, out_strides, k_strides, v_strides,
     span, mask_strides, scale, H, L, S, group, D: tl.constexpr, E: tl.constexpr,
-    CAUSAL: tl.constexpr, EXACT: tl.constexpr, BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr,
+    CAUSAL: tl.constexpr, MODE: tl.constexpr, BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr,
 ):  # fmt: skip
     """Compute BLOCK_M rows of one head. stats, (B, H, L, 2), gets their maxima and sums.
 
-    With `span`, axis 1 of the grid splits the keys, and each part has batches of its own in out
-    and stats. EXACT scales the scores and subtracts the maximum before it turns to base 2.
-    Otherwise all three are one multiply-add, which needs a positive scale and no additive mask.
+    With `span`, axis 1 of the grid splits the keys into parts of that many blocks, and each part
+    has batches of its own in out and stats.
     """
     b, h, m = place(H, L, S, group, D, BLOCK_M)
     q = load(q_in, q_strides, b, h, m, L, BLOCK_M, D)
-    rows = m + tl.arange(0, BLOCK_M)
     whole = tl.minimum(S, m + 1) if CAUSAL else S  # every row sees the keys before this one
     start, stop, out_b = 0, tl.minimum(S, m + BLOCK_M) if CAUSAL else S, b
     if span is not None:
         start = tl.program_id(1) * span
-        stop = tl.minimum(stop, start + span)
+        stop = tl.minimum(stop, (start + span) * BLOCK_N)
         out_b += tl.program_id(1) * (tl.num_programs(0) // (H * tl.cdiv(L, BLOCK_M)))
 
     top = tl.full((BLOCK_M,), LOWEST, tl.float32)  # finite, since -inf - -inf is NaN
     total, acc = tl.zeros((BLOCK_M,), tl.float32), zeros(BLOCK_M, E)
-    for n in range((stop - 1) // BLOCK_N * BLOCK_N, start - 1, -BLOCK_N):
-        cols = n + tl.arange(0, BLOCK_N)[None, :]
+    for block in range((stop - 1) // BLOCK_N, start - 1, -1):
+        n = block * BLOCK_N
+        rows, cols = m + tl.arange(0, BLOCK_M)[:, None], n + tl.arange(0, BLOCK_N)[None, :]
         k = load(k_in, k_strides, b, h // group, n, S, BLOCK_N, D)
-        scores = score(q, k, scale, mask, mask_strides, b, h, rows[:, None], cols, L, EXACT)
+        scores = score(q, k, scale, mask, mask_strides, b, h, rows, cols, L, S, CAUSAL, MODE)
         if n + BLOCK_N > whole:
-            scores = tl.where(visible(rows[:, None], cols, S, CAUSAL), scores, -float("inf"))
-        if EXACT:
+            scores = hide(scores, rows, cols, S, -float("inf"), CAUSAL)
+        if MODE != FUSED:
             new_top = tl.maximum(top, tl.max(scores, axis=1))
             p, shrink = tl.exp(scores - new_top[:, None]), tl.exp(top - new_top)
         else:
@@ -173,12 +191,13 @@ def fast_attention_kernel(
             shrink = tl.exp2(top - new_top)
         top, total = new_top, total * shrink + tl.sum(p, axis=1)
         v = load(v_in, v_strides, b, h // group, n, S, BLOCK_N, E)
-        acc = mix(p, v, acc, shrink[:, None])
+        acc = mix(p, v, acc, MODE, shrink[:, None])
 
     if stats_ptr is not None:
-        stats_ptr += 2 * ((out_b * H + h).to(tl.int64) * L + rows)
-        tl.store(stats_ptr, top, rows < L)
-        tl.store(stats_ptr + 1, total, rows < L)
+        row = m + tl.arange(0, BLOCK_M)
+        stats_ptr += 2 * ((out_b * H + h).to(tl.int64) * L + row)
+        tl.store(stats_ptr, top, row < L)
+        tl.store(stats_ptr + 1, total, row < L)
     total = tl.where(total == 0, 1.0, total)  # a row that sees no key gives zeros
     store(out, out_strides, out_b, h, m, L, acc, (1 / total)[:, None], E)
 
@@ -209,47 +228,50 @@ def query_gradient_kernel(
     q_in, out_in, dout_in, dq_out, k_in, v_in, mask, dmask_ptr, stats_ptr, notes_ptr,
     q_strides, out_strides, dout_strides, dq_strides, k_strides, v_strides,
     mask_strides, scale, H, L, S, group, D: tl.constexpr, E: tl.constexpr,
-    CAUSAL: tl.constexpr, EXACT: tl.constexpr, BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr,
+    CAUSAL: tl.constexpr, MODE: tl.constexpr, BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr,
 ):  # fmt: skip
     """Compute BLOCK_M rows of dq and dmask, if wanted, and the notes that the next kernel needs.
 
     Those are three numbers a row, as (B * H * 3, L rounded up to 4): the sum of dout * out, what
-    to subtract from a score, and if EXACT, what to multiply a weight by.
+    to subtract from a score, and unless FUSED, what to multiply a weight by.
     """
     b, h, m = place(H, L, S, group, D, BLOCK_M)
-    rows, head = m + tl.arange(0, BLOCK_M), (b * H + h).to(tl.int64)
+    row, head = m + tl.arange(0, BLOCK_M), (b * H + h).to(tl.int64)
     out = load(out_in, out_strides, b, h, m, L, BLOCK_M, E)
     dout = load(dout_in, dout_strides, b, h, m, L, BLOCK_M, E)
     delta = tl.zeros((BLOCK_M,), tl.float32)
     for i in tl.static_range(len(out)):
         delta += tl.sum(dout[i].to(tl.float32) * out[i].to(tl.float32), axis=1)
-    top = tl.load(stats_ptr + 2 * (head * L + rows), rows < L, other=0.0)
-    total = tl.load(stats_ptr + 2 * (head * L + rows) + 1, rows < L, other=0.0)
+    top = tl.load(stats_ptr + 2 * (head * L + row), row < L, other=0.0)
+    total = tl.load(stats_ptr + 2 * (head * L + row) + 1, row < L, other=0.0)
     total = tl.where(total == 0, 1.0, total)
-    notes = (delta, top, 1 / total) if EXACT else (delta, top + tl.log2(total))
+    notes = (delta, top, 1 / total) if MODE != FUSED else (delta, top + tl.log2(total))
     for i in tl.static_range(len(notes)):
-        tl.store(notes_ptr + (head * 3 + i) * (tl.cdiv(L, 4) * 4) + rows, notes[i], rows < L)
+        tl.store(notes_ptr + (head * 3 + i) * (tl.cdiv(L, 4) * 4) + row, notes[i], row < L)
 
     if dq_out is not None:
         q, dq = load(q_in, q_strides, b, h, m, L, BLOCK_M, D), zeros(BLOCK_M, D)
         whole = tl.minimum(S, m + 1) if CAUSAL else S
         stop = tl.minimum(S, m + BLOCK_M) if CAUSAL else S
-        for n in range((stop - 1) // BLOCK_N * BLOCK_N, -1, -BLOCK_N):
-            cols = n + tl.arange(0, BLOCK_N)[None, :]
+        for block in range((stop - 1) // BLOCK_N, -1, -1):
+            n = block * BLOCK_N
+            rows, cols = m + tl.arange(0, BLOCK_M)[:, None], n + tl.arange(0, BLOCK_N)[None, :]
             k = load(k_in, k_strides, b, h // group, n, S, BLOCK_N, D)
             v = load(v_in, v_strides, b, h // group, n, S, BLOCK_N, E)
-            scores = score(q, k, scale, mask, mask_strides, b, h, rows[:, None], cols, L, EXACT)
-            if EXACT:
+            scores = score(q, k, scale, mask, mask_strides, b, h, rows, cols, L, S, CAUSAL, MODE)
+            if MODE != FUSED:
                 p = tl.exp(scores - notes[1][:, None]) * notes[2][:, None]
             else:
                 p = tl.exp2(scores * (scale * LOG2_E) - notes[1][:, None])
             if n + BLOCK_N > whole:
-                p = tl.where(visible(rows[:, None], cols, S, CAUSAL), p, 0.0)
+                p = hide(p, rows, cols, S, 0.0, CAUSAL)
             ds = p * (inner(dout, v) - delta[:, None])
+            if MODE == SHORT:  # a row sums to zero, but for the rounding of out
+                ds -= p * tl.sum(ds, axis=1, keep_dims=True)
             if dmask_ptr is not None:
-                at = dmask_ptr + (head * L + rows[:, None]) * S + cols
-                tl.store(at, ds, (rows[:, None] < L) & (cols < S))
-            dq = mix(ds, k, dq)
+                at = dmask_ptr + (head * L + rows) * S + cols
+                tl.store(at, ds, (rows < L) & (cols < S))
+            dq = mix(ds, k, dq, MODE)
         store(dq_out, dq_strides, b, h, m, L, dq, scale, D)
 
 
@@ -269,7 +291,7 @@ def key_gradient_kernel(
     q_in, dout_in, k_in, v_in, dk_out, dv_out, mask, notes,
     q_strides, dout_strides, k_strides, v_strides, dk_strides, dv_strides,
     heads, mask_strides, scale, H, L, S, group, D: tl.constexpr, E: tl.constexpr,
-    CAUSAL: tl.constexpr, EXACT: tl.constexpr, BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr,
+    CAUSAL: tl.constexpr, MODE: tl.constexpr, BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr,
 ):  # fmt: skip
     """Compute BLOCK_N rows of dk and dv, if wanted, summed over `heads` heads of one group.
 
@@ -291,8 +313,8 @@ def key_gradient_kernel(
             dout = load(dout_in, dout_strides, b, h, m, L, BLOCK_M, E)
             top = note(notes, line + 1, m, L, BLOCK_M, q_strides is None)
             delta = note(notes, line, m, L, BLOCK_M, q_strides is None)
-            scores = score(k, q, scale, mask, mask_strides, b, h, rows, cols, L, EXACT)
-            if EXACT:
+            scores = score(k, q, scale, mask, mask_strides, b, h, rows, cols, L, S, CAUSAL, MODE)
+            if MODE != FUSED:
                 p = tl.exp(scores - top) * note(notes, line + 2, m, L, BLOCK_M, q_strides is None)
             else:
                 p = tl.exp2(scores * (scale * LOG2_E) - top)
@@ -301,10 +323,12 @@ def key_gradient_kernel(
                 p = tl.where(cols <= rows, p, 0.0)
             if dk_out is not None:
                 ds = p * (inner(v, dout) - delta)
+                if MODE == SHORT:
+                    ds -= p * tl.sum(ds, axis=0, keep_dims=True)
             if dv_out is not None:
-                dv = mix(p, dout, dv)
+                dv = mix(p, dout, dv, MODE)
             if dk_out is not None:
-                dk = mix(ds, q, dk)
+                dk = mix(ds, q, dk, MODE)
     if dk_out is not None:
         store(dk_out, dk_strides, b, first // heads, n, S, dk, scale, D)
     if dv_out is not None:
@@ -332,8 +356,10 @@ def launch(
         for t in tensors
     ]
     key = (kernel.fn, device, warps, stages, scalars, *pointers, *options.items())
-    if compiled := KEPT.get(key):
-        compiled[grid](*tensors, *scalars)
+    if kept := KEPT.get(key):
+        stream = triton.runtime.driver.active.get_current_stream(device)
+        hooks = (None, None, None)  # Proton's, which so sees only the first launch
+        kept.run(*grid, stream, kept.function, kept.packed_metadata, *hooks, *tensors, *scalars)
         return
     compiled = kernel[grid](*tensors, *scalars, num_warps=warps, num_stages=stages, **options)
     if isinstance(compiled, triton.compiler.CompiledKernel):  # the interpreter makes none
@@ -363,8 +389,30 @@ class Plan(NamedTuple):
     stages: int
     described: bool = False  # descriptors are quicker on the GPU, and cost the host microseconds
     parts: int = 1  # how many programs share a row's keys, or a key's heads, to fill the GPU
+    aligned: bool = False  # whether the kernel counts on `aligned`
 
 
+# (BLOCK_M, BLOCK_N, warps, stages) for heads of up to 64, 128 and 256. Larger tiles load less for
+# each product. Smaller ones let programs share a multiprocessor, and fill each other's pauses.
+LARGE = {  # for long inputs with no mask
+    "out": [(64, 64, 4, 3), (128, 64, 4, 2), (128, 64, 8, 2)],
+    "dq": [(64, 64, 4, 3), (128, 64, 8, 3), (128, 32, 8, 3)],
+    "dkv": [(64, 64, 4, 3), (64, 64, 4, 2), (32, 128, 8, 3)],
+}
+MEDIUM = {  # these leave registers for a mask and for pointers
+    "decode": [(16, 128, 4, 3), (16, 128, 4, 3), (16, 64, 4, 3)],
+    "out": [(64, 64, 4, 3), (64, 64, 4, 3), (64, 32, 4, 2)],
+    "dq": [(64, 64, 4, 3), (64, 64, 4, 2), (64, 32, 4, 2)],
+    "dkv": [(64, 64, 4, 3), (32, 64, 4, 3), (32, 64, 4, 2)],
+}
+SMALL = {  # these fit in 64 KB of shared memory
+    "decode": [(16, 64, 4, 2), (16, 64, 4, 2), (16, 32, 4, 2)],
+    "out": [(64, 64, 4, 2), (64, 32, 4, 2), (32, 16, 4, 1)],
+    "dq": [(64, 32, 4, 2), (32, 32, 4, 2), (32, 16, 4, 1)],
+    "dkv": [(32, 64, 4, 2), (32, 32, 4, 2), (16, 32, 4, 1)],
+}
+SINGLE = [(32, 32, 4, 1), (32, 16, 4, 1), (16, 16, 4, 1)]  # float32 has no tensor cores
+FEW_KEYS = 16  # so few are one tile, and take the mode SHORT
 MAX_SPLITS = 64
 
 
@@ -383,59 +431,52 @@ def plan(kernel: str, sizes: tuple[int, ...], itemsize: int, mask: bool, device:
     B, H, L, S, group, D, E = sizes
     roomy, sms = hardware(device)
     width = max(D, E)
-    size = 0 if width <= 64 else 1 if width <= 128 else 2
-    described = roomy and itemsize == 2 and D % 8 == E % 8 == 0 and L > 16
-    described = described and B * H * L * S * width >= 2**30
-    if itemsize == 4:
-        tiles = [(32, 32, 4, 1), (32, 16, 4, 1), (16, 16, 4, 1)][size]
-    elif kernel == "out" and L <= 16:
-        tiles = (16, 64 if size < 2 else 32, 4, 3 if roomy else 2)
-    elif described and not mask:
-        tiles = {
-            "out": [(64, 64, 4, 3), (128, 64, 4, 2), (128, 64, 8, 2)],
-            "dq": [(128, 64, 8, 3), (128, 64, 8, 3), (128, 32, 8, 2)],
-            "dkv": [(64, 64, 4, 2), (64, 64, 4, 2), (32, 128, 8, 2)],
-        }[kernel][size]
-    elif roomy:
-        tiles = {
-            "out": [(64, 64, 4, 3), (64, 64, 4, 2), (64, 32, 4, 2)],
-            "dq": [(64, 64, 4, 2), (64, 64, 4, 2), (64, 32, 4, 2)],
-            "dkv": [(64, 64, 4, 2), (32, 64, 4, 2), (32, 64, 4, 2)],
-        }[kernel][size]
-    else:
-        tiles = [(64, 64, 4, 2), (64, 32, 4, 2), (32, 16, 4, 1)][size]
-        tiles = (tiles[1], tiles[0], *tiles[2:]) if kernel == "dkv" else tiles
-    parts = 1
+    size, kind = (width > 64) + (width > 128), "decode" if kernel == "out" and L <= 16 else kernel
+    odd = D % 16 == 8 or E % 16 == 8
+    if S <= FEW_KEYS:
+        return Plan(16, FEW_KEYS, 4, 1, aligned=odd)
+    # Below this much work, the GPU would wait for the host to make descriptors.
+    described = B * H * L * S * width >= 2**32 and L > 128 and D % 8 == E % 8 == 0
+    described = described and roomy and itemsize == 2
+    large = described and not mask and B * H * L * width >= 3 * sms * 2**14
+    table = LARGE if large else MEDIUM if roomy else SMALL
+    tiles, parts = SINGLE[size] if itemsize == 4 else table[kind][size], 1
+    if mask:  # its tiles need shared memory too
+        tiles = (*tiles[:3], min(tiles[3], 2))
     if kernel == "out" and L <= 128 and S >= 1024:
-        parts = max(1, min(2 * sms // (B * H * -(-L // tiles[0])), S // 256, MAX_SPLITS))
+        parts = max(1, min(sms // (B * H * -(-L // tiles[0])), S // 128, MAX_SPLITS))
     elif kernel == "dkv" and L >= 256:
         programs = B * H // group * -(-S // tiles[1])
         enough = (n for n in range(1, group) if group % n == 0 and programs * n >= 3 * sms)
         parts = next(enough, group)
-    return Plan(*tiles, described and (parts == 1 or kernel == "dkv"), parts)
+    return Plan(*tiles, described, parts, described or odd)
 
 
 class Descriptor(TensorDescriptor):
-    """A descriptor that `launch` can take for a tensor. `describe` has done Triton's checks."""
+    """A descriptor that can tell `launch` its device, and skips the checks that `aligned` made."""
 
     def __post_init__(self) -> None:
         self.get_device = self.base.get_device
 
 
-def describe(x: Tensor, rows: int) -> Descriptor:
-    """Return a descriptor of `x`, or of a copy if it is not aligned, which no output needs."""
-    steps = x.stride()
-    if steps[3] != 1 or 0 in steps or math.gcd(x.data_ptr() // 2, *steps[:3]) % 8:
-        x = x.new_empty(x.shape).copy_(x)
-    return Descriptor(x, x.shape, x.stride(), [1, 1, rows, piece(x.shape[3])])
+def aligned(x: Tensor) -> Tensor:
+    """Return `x`, or a copy if only that has dense rows on 16-byte boundaries. Outputs have."""
+    *steps, last = x.stride()
+    good = last == 1 and all(steps) and math.gcd(x.data_ptr() // 2, *steps) % 8 == 0
+    return x if good or x.shape[3] % 8 else x.new_empty(x.shape).copy_(x)
 
 
 def operands(how: Plan, queries: tuple[Any, ...], keys: tuple[Any, ...]) -> tuple[Any, Any]:
     """Return what a kernel takes for tensors with L rows and with S rows, and their strides."""
+    tensors = [*queries, *keys]
+    if how.aligned:
+        tensors = [x if x is None else aligned(x) for x in tensors]
     if not how.described:
-        return queries + keys, [x if x is None else x.stride() for x in queries + keys]
-    tensors = [x if x is None else describe(x, how.block_m) for x in queries]
-    tensors += [x if x is None else describe(x, how.block_n) for x in keys]
+        return tensors, [x if x is None else x.stride() for x in tensors]
+    for i, x in enumerate(tensors):
+        if x is not None:
+            block = [1, 1, how.block_m if i < len(queries) else how.block_n, piece(x.shape[3])]
+            tensors[i] = Descriptor(x, x.shape, x.stride(), block)
     return tensors, [None] * len(tensors)
 
 
@@ -451,14 +492,31 @@ def measure(
         sb, sh, sl, ss = mask.expand(B, H, L, S).stride()
         strides, exact = (sb, sh, sl or None, ss, S), exact or mask.dtype != torch.bool
     problem = (B, H, L, S, H // H_KV, D, E), itemsize, mask is not None, q.get_device()
-    return problem, (strides, scale, H, L, S, H // H_KV, D, E, causal, exact)
+    return problem, (
+        strides,
+        scale,
+        H,
+        L,
+        S,
+        H // H_KV,
+        D,
+        E,
+        causal,
+        2 if S <= FEW_KEYS else int(exact),
+    )
 
 
 def like(x: Tensor, width: int) -> Tensor:
     """Return an empty (B, H, L, width), which lies as (B, L, H, width) if `x` does."""
-    (B, H, L, _), (_, sh, sl, _) = x.shape, x.stride()
-    steps = (width, H * width) if sh < sl else (L * width, width)
-    return x.new_empty_strided((B, H, L, width), (H * L * width, *steps, 1))
+    (B, H, L, D), old = x.shape, x.stride()
+    new = (
+        (H * L * width, width, H * width, 1)
+        if old[1] < old[2]
+        else (H * L * width, L * width, width, 1)
+    )
+    if new == old and width == D:
+        return torch.empty_like(x)  # the same, in half the host's time
+    return x.new_empty_strided((B, H, L, width), new)
 
 
 def forward_outputs(q: Tensor, k: Tensor, v: Tensor, *options: Any) -> list[Tensor]:
@@ -478,8 +536,8 @@ def attention_forward(
     (B, H, L, S, _, _, E), how = problem[0], plan("out", *problem)
     out, stats, span, splits = results[0], results[1] if save else None, None, 1
     if how.parts > 1 and not save:
-        span = -(-S // (how.parts * how.block_n)) * how.block_n
-        splits, scalars = -(-S // span), (*scalars[:-1], True)
+        span = -(-S // (how.parts * how.block_n))
+        splits, scalars = -(-S // (span * how.block_n)), (*scalars[:-1], 1)
         out = q.new_empty((splits * B, H, L, E), dtype=torch.float32)
         stats = out.new_empty((splits * B, H, L, 2))
     tensors, strides = operands(how, (q, out), (k, v))

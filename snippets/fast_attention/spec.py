@@ -27,6 +27,7 @@ SPARSE = planted(integers(0, 2), (np.s_[..., 1, :], 0))
 LARGE, LOW = (normal(20), normal(20)), (normal(1, 8), normal(1, -8))
 NAN_QUERY = (planted(normal(), ((0, 0, 1, 2), np.nan)), normal())
 GPU: dict[str, Any] = {"gpu_only": True}
+SLICED = GPU | {"slices": masked_attention.in_slices}
 SPLIT = ("fast_attention_kernel", "merge_kernel")
 
 
@@ -60,7 +61,7 @@ def paths(D: int, dtype: str) -> list[Case]:
     """Return a case for each of the plan's tiles at this head size, with ragged lengths."""
     return [
         both(operands((1, 4, 2, 131, 197, D), dtype, True), **GPU),
-        both(operands((2, 6, 2, 1201, 1187, D), dtype, True), **GPU),
+        both(operands((4096 // D + 1, 4, 2, 521, 531, D), dtype, True), **SLICED),
         common.case(operands((2, 8, 2, 1, 2503, D), dtype), launches=SPLIT, **GPU),
     ]
 
@@ -69,14 +70,14 @@ GOOD = operands((2, 2, 2, 3, 5, 16))
 CASES = [
     both(shaped((1, 1), (1, 1), (1, 1))),
     common.case(operands((1, 1, 1, 5, 70, 16))),
-    both(operands((2, 4, 2, 3, 5, 7)) | {"scale": -0.7}, layout="broadcast"),
+    both(operands((2, 4, 2, 3, 17, 7)) | {"scale": -0.7}, layout="broadcast"),
     both(operands((1, 1, 1, 37, 35, 16), causal=True)),
     both(operands((1, 1, 1, 35, 67, 16), causal=True, fills=LOW), "every score under -100"),
-    both(shaped((2, 3, 8), (2, 1, 6, 8), (6, 24)) | bias(3, 6)),
+    both(shaped((2, 3, 8), (2, 1, 19, 8), (19, 24)) | bias(3, 19)),
     both(shaped(*[(2, 1, 2, 4, 8)] * 3) | flags(2, 1, 1, 4, 4)),
-    both(operands((1, 2, 1, 9, 11, 16), layouts=("transposed", "padded", "sliced"))),
+    both(operands((1, 2, 1, 9, 18, 16), layouts=("transposed", "padded", "sliced"))),
     both(operands((1, 2, 1, 5, 70, 96), "bfloat16") | flags(1, 1, 1, 70)),
-    both(operands((1, 1, 1, 3, 5, 200), "float16", True)),
+    both(operands((1, 1, 1, 3, 17, 200), "float16", True)),
     both(operands((1, 4, 2, 1, 9, 16)) | flags(1, 4, 1, 9)),
     *(both(operands((1, 1, 1, 3, 5, 16)) | bias(3, 5), only=x) for x in ("key", "attn_mask")),
     common.case(operands((1, 2, 1, 1, 1031, 16), "float16") | flags(1, 1031), launches=SPLIT),
@@ -93,16 +94,29 @@ CASES = [
     *(case for D in (64, 96, 128, 256) for case in paths(D, "bfloat16")),
     both(operands((3, 6, 2, 257, 257, 64), causal=True), **GPU),
     both(operands((1, 2, 2, 70, 131, 255)) | bias(1, 2, 70, 131), **GPU),
-    both(operands((1, 8, 8, 1500, 1531, 64), "float16", fills=LARGE), "large scores", **GPU),
-    both(operands((2, 4, 4, 1100, 1024, 128), "bfloat16") | flags(2, 1, 1100, 1024), **GPU),
-    both(operands((4, 8, 8, 777, 777, 64), "float16") | bias(8, 777, 777, dtype="float16"), **GPU),
+    both(operands((2, 4, 2, 70, 13, 256), "bfloat16", True), **GPU),
+    both(operands((2, 4, 2, 70, 131, 72), "bfloat16", layouts=("offset",) * 3), **GPU),
+    both(operands((64, 4, 4, 521, 531, 64), "float16", fills=LARGE), "large scores", **SLICED),
+    both(operands((8, 6, 1, 850, 841, 128), "bfloat16", True), **SLICED),
     both(
-        operands((2, 8, 8, 1031, 1031, 128), "bfloat16", True, ("offset", "broadcast", "padded")),
-        layout="transposed",
-        **GPU,
+        operands((32, 4, 4, 521, 512, 128), "bfloat16")
+        | {"attn_mask": Tensor((32, 1, 521, 512), "bool", fill=integers(0, 2))},
+        **SLICED,
     ),
-    both(shaped((8, 900, 192), (8, 1000, 192), (8, 1000, 128), dtype="bfloat16"), **GPU),
-    attention.with_gradients(next(case for case in attention.cases() if case.slices)),
+    both(
+        operands((64, 4, 4, 521, 531, 64), "float16")
+        | {"attn_mask": Tensor((64, 1, 521, 531), "float16")},
+        **SLICED,
+    ),
+    both(
+        operands((32, 4, 4, 521, 531, 128), "bfloat16", True, ("offset", "broadcast", "padded")),
+        layout="transposed",
+        **SLICED,
+    ),
+    both(
+        shaped((32, 4, 500, 192), (32, 4, 400, 192), (32, 4, 400, 128), dtype="bfloat16"), **SLICED
+    ),
+    both(operands((4100, 32, 4, 129, 70, 128), "bfloat16", True), **SLICED),
 ]
 
 SPEC = Spec(

@@ -1,12 +1,13 @@
 """The reference for all of `scaled_dot_product_attention`: masks, broadcasting and any rank."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from triton_katas.families import attention_math
 from triton_katas.families.attention_math import Head, Narrowed
-from triton_katas.spec import Array, Expect
+from triton_katas.spec import Array, Big, Expect, ends
 
 TOLERANCE = attention_math.TOLERANCE + (
     " An additive mask counts as $S$ more terms of that sum. The same errors are carried on to "
@@ -64,6 +65,14 @@ def gradients(grad: Array, **args: Any) -> dict[str, Expect]:
         (*batch, H, S, width), heads = full[name].shape, args[name].shape[-3]
         full[name] = full[name].reshape(*batch, heads, H // heads, S, width).sum(axis=-3)
     return {name: _summed(parts, args[name].shape) for name, parts in full.items()}
+
+
+def in_slices(grad: Big, **args: Any) -> Iterator[Any]:
+    """Yield the output and the gradients of a few batches, where every tensor has them all."""
+    for part in ends(grad.shape[0], 1):
+        some = {name: x[part] if hasattr(x, "shape") else x for name, x in args.items()}
+        yield part, output(**some)
+        yield part, gradients(grad[part], **some)
 
 
 def _summed(parts: Array, shape: tuple[int, ...]) -> Narrowed:
