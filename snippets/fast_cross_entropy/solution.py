@@ -18,8 +18,8 @@ import triton.language as tl
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 INTERPRETED = triton.knobs.runtime.interpret
 KEPT: dict[tuple[Any, ...], Any] = {}  # compiled kernels, by all that Triton specialises them for
-TILE = 2048  # logits a step: more keep more loads under way, but leave room for fewer programs
-BUSY = 512  # with fewer programs than this, long rows are cut into parts
+SMALL = 2**20  # below this many logits latency counts, not bandwidth, so threads take fewer
+BUSY = 512  # with fewer programs than this, cutting long rows into parts repays a second launch
 LOG2_E = tl.constexpr(1.4426950408889634)  # exp(x) is exp2(x * LOG2_E)
 
 
@@ -52,6 +52,17 @@ def peel(start, C, PEEL: tl.constexpr):
 
 
 @triton.jit
+def row_max(x):
+    """Reduce axis 1. A lone row goes by way of a scalar, which ties no two blocks' layouts."""
+    return tl.full((1, 1), tl.max(x), x.dtype) if x.numel == x.shape[1] else tl.max(x, 1)
+
+
+@triton.jit
+def row_sum(x):
+    return tl.full((1, 1), tl.sum(x), x.dtype) if x.numel == x.shape[1] else tl.sum(x, 1)
+
+
+@triton.jit
 def finite(top):
     """Return what to subtract from a row whose maximum is `top`: -inf - -inf would be NaN."""
     return tl.where(top == float("-inf"), 0.0, top)
@@ -65,16 +76,16 @@ def fold(sums, x, classes, mask, picked, weight_ptr, SMOOTH: tl.constexpr):
     picked - x, in which large logits cannot cancel, and the sum of the weights.
     """
     top, total, gap, mass = sums
-    new_top = tl.maximum(top, tl.max(x, 1))
+    new_top = tl.maximum(top, row_max(x))
     total *= tl.exp2((top - finite(new_top)) * LOG2_E)
-    total += tl.sum(tl.exp2((x - each(finite(new_top))) * LOG2_E), 1)
+    total += row_sum(tl.exp2((x - each(finite(new_top))) * LOG2_E))
     if SMOOTH:
         gaps = tl.where(mask, each(finite(picked)) - x, 0.0)
         if weight_ptr is not None:
             weights = tl.load(weight_ptr + tl.broadcast_to(classes, x.shape), mask, 0.0)
             gaps *= weights.to(tl.float32)
-            mass += tl.sum(weights.to(tl.float32), 1)
-        gap += tl.sum(gaps, 1)
+            mass += row_sum(weights.to(tl.float32))
+        gap += row_sum(gaps)
     return new_top, total, gap, mass
 
 
@@ -87,7 +98,7 @@ def store_reduced(out_ptr, divisor_ptr, loss, count, MEAN: tl.constexpr):
         tl.store(divisor_ptr, divisor)
 
 
-@triton.jit(do_not_specialize=["M", "stride_m", "span", "parts", "ignore_index"])
+@triton.jit(do_not_specialize=["M", "C", "stride_m", "span", "parts", "ignore_index"])
 def fast_cross_entropy_kernel(
     x_ptr, target_ptr, weight_ptr, out_ptr, saved_ptr, sums_ptr, parts_ptr,
     ignore_index, smoothing, SMOOTH: tl.constexpr, REDUCTION: tl.constexpr,
@@ -113,11 +124,11 @@ def fast_cross_entropy_kernel(
     if MERGE:
         all_ptr, mask = parts_ptr + 4 * (each(row) * parts + lanes), each(live) & (lanes < parts)
         tops = tl.load(all_ptr, mask, float("-inf"))
-        top = tl.max(tops, 1)
+        top = row_max(tops)
         totals = tl.load(all_ptr + 1, mask, 0.0) * tl.exp2((tops - each(finite(top))) * LOG2_E)
-        total = tl.sum(totals, 1)
-        gap = tl.sum(tl.load(all_ptr + 2, mask, 0.0), 1)
-        mass = tl.sum(tl.load(all_ptr + 3, mask, 0.0), 1)
+        total = row_sum(totals)
+        gap = row_sum(tl.load(all_ptr + 2, mask, 0.0))
+        mass = row_sum(tl.load(all_ptr + 3, mask, 0.0))
     else:
         sums = (zeros - float("inf"), zeros, zeros, zeros)
         head, length = 0, C // ALIGN * ALIGN if stride_c == 1 else C
@@ -166,19 +177,19 @@ def fast_cross_entropy_kernel(
         elif sums_ptr is None:  # this is the only program
             store_reduced(out_ptr, saved_ptr, tl.sum(loss), tl.sum(weight), REDUCTION == "mean")
         else:
-            tl.store(sums_ptr + tile, tl.sum(loss))
-            tl.store(sums_ptr + tl.num_programs(0) + tile, tl.sum(weight))
+            tl.store(sums_ptr + 2 * tile.to(tl.int64), tl.sum(loss))
+            tl.store(sums_ptr + 2 * tile.to(tl.int64) + 1, tl.sum(weight))
 
 
 @triton.jit(do_not_specialize=["tiles"])
 def add_losses_kernel(sums_ptr, out_ptr, saved_ptr, tiles, MEAN: tl.constexpr, BLOCK: tl.constexpr):
     """In one program, and so in one order, add up each tile's loss and its targets' weight."""
-    loss, count = tl.zeros((BLOCK,), tl.float32), tl.zeros((BLOCK,), tl.float32)
+    pairs = tl.zeros((BLOCK, 2), tl.float32)
     for first in range(0, tiles, BLOCK):
-        tile = first + tl.arange(0, BLOCK)
-        loss += tl.load(sums_ptr + tile, tile < tiles, 0.0)
-        count += tl.load(sums_ptr + tiles + tile, tile < tiles, 0.0)
-    store_reduced(out_ptr, saved_ptr, tl.sum(loss), tl.sum(count), MEAN)
+        tile = first + tl.arange(0, BLOCK)[:, None]
+        pairs += tl.load(sums_ptr + 2 * tile.to(tl.int64) + tl.arange(0, 2), tile < tiles, 0.0)
+    loss, count = tl.split(tl.sum(pairs, 0))
+    store_reduced(out_ptr, saved_ptr, loss, count, MEAN)
 
 
 @triton.jit
@@ -195,7 +206,7 @@ def gradient(x, classes, mask, row, weight_ptr, SMOOTH: tl.constexpr):
     return tl.where(each(kept), dx, 0.0)
 
 
-@triton.jit(do_not_specialize=["M", "stride_m", "dx_stride_m", "ignore_index"])
+@triton.jit(do_not_specialize=["M", "C", "stride_m", "dx_stride_m", "ignore_index"])
 def cross_entropy_backward_kernel(
     x_ptr, target_ptr, weight_ptr, saved_ptr, dloss_ptr, dx_ptr,
     ignore_index, smoothing, SMOOTH: tl.constexpr, REDUCTION: tl.constexpr,
@@ -267,8 +278,10 @@ def launch(
             return launch(kernel, grid, tensors, scalars, warps, stages)
     pointers = [t if t is None else (t.dtype, t.data_ptr() % 16) for t in tensors]
     key = (kernel.fn, device, warps, stages, scalars, *pointers)
-    if compiled := KEPT.get(key):
-        compiled[grid](*tensors, *scalars)
+    if kept := KEPT.get(key):
+        stream = triton.runtime.driver.active.get_current_stream(device)
+        hooks = (None, None, None)  # Proton's, which so sees only the first launch
+        kept.run(*grid, stream, kept.function, kept.packed_metadata, *hooks, *tensors, *scalars)
         return
     compiled = kernel[grid](*tensors, *scalars, num_warps=warps, num_stages=stages)
     if isinstance(compiled, triton.compiler.CompiledKernel):  # the interpreter makes none
@@ -295,29 +308,37 @@ def plan(shape: tuple[int, ...], *layouts: tuple[int, ...]) -> list[tuple[Any, .
     M, C, K = (1, *shape, 1) if len(shape) == 1 else (*shape, 1)[:3]
     layouts = tuple((0, *s, 0) if len(s) == 1 else (*s, 0)[:3] for s in layouts)
     strides = [stride for layout in layouts for stride in layout]
-    dense = strides[1] == 1  # a row's classes are neighbours
-    across = min(triton.next_power_of_2(K), 1 if dense else 64)  # if not, neighbouring rows are
-    block_c = min(triton.next_power_of_2(C), TILE // across)
-    rows = min(TILE // block_c, 512)
+    backward, dense = len(layouts) == 2, strides[1] == 1  # dense: a row's classes are neighbours
+    align = math.gcd(*strides[::3], C if 1 in strides[1::3] else 0, 8)
+    vector = math.gcd(align, *strides[2::3]) if dense else 8 if K % 16 == 0 else 1
+    ragged = dense and vector < 4 and C > 128 and len(set(layouts)) == 1
+    # Logits a warp. Short rows share a program of one warp, whose sums need no barrier.
+    tile = 256 if M * C * K < SMALL else 1024 if ragged or vector >= 4 else 512
+    across = 1 if dense else min(triton.next_power_of_2(K), 64)
+    block_c = min(triton.next_power_of_2(C), tile // across)
+    rows = min(tile // block_c, 256)
+    warps = 1
+    if not backward and rows == 1 and (C > 8192 or tile == 256):  # too long a walk for one warp
+        block_c = min(triton.next_power_of_2(C), 4096)
+        warps = block_c // tile
     block_k = min(triton.next_power_of_2(K), rows)
     block_m = rows // block_k
     tiles = triton.cdiv(M, block_m) * triton.cdiv(K, block_k)
-    align = math.gcd(*strides[::3], C if 1 in strides[1::3] else 0, 8)
-    ragged = dense and C > 128 and math.gcd(align, *strides[2::3]) < 8 and len(set(layouts)) == 1
-    blocks = (1 if ragged else align, 64 // rows if ragged else 0, block_m, block_c, block_k)
+    peel = max(16 * warps // rows, 8) if ragged else 0  # the ends: an element or two a thread
+    blocks = (1 if ragged else align, peel, block_m, block_c, block_k)
     sizes, steps = (M, C, K, *strides), triton.cdiv(C, block_c)
-    if len(layouts) == 2:
-        return [((tiles * steps, 1, 1), (*sizes, *blocks), 4)]
+    if backward:
+        return [((tiles * steps, 1, 1), (*sizes, *blocks), warps)]
     if tiles >= BUSY or steps <= 4:
-        return [((tiles, 1, 1), (*sizes, steps * block_c, 1, False, *blocks), 4)]
-    span = triton.cdiv(steps, min(4 * BUSY // tiles, 1024)) * block_c
+        return [((tiles, 1, 1), (*sizes, steps * block_c, 1, False, *blocks), warps)]
+    span = triton.cdiv(steps, min(2 * BUSY // tiles, 1024)) * block_c
     parts = triton.cdiv(C, span)
-    block_p = 16 if parts <= 16 else 128 if parts <= 128 else 1024
-    merged_k = min(block_k, TILE // block_p)
-    merged_m = TILE // block_p // merged_k
+    block_p = 32 if parts <= 32 else 1024
+    merged_k = min(block_k, 1024 // block_p)
+    merged_m = 1024 // block_p // merged_k
     grid = (triton.cdiv(M, merged_m) * triton.cdiv(K, merged_k), 1, 1)
     return [
-        ((tiles, parts, 1), (*sizes, span, parts, False, *blocks), 4),
+        ((tiles, parts, 1), (*sizes, span, parts, False, *blocks), warps),
         (grid, (*sizes, span, parts, True, 1, 0, merged_m, block_p, merged_k), 8),
     ]
 
@@ -353,8 +374,9 @@ def cross_entropy_forward(
     for grid, scalars, warps in launches:
         launch(fast_cross_entropy_kernel, grid, tensors, options + scalars, warps)
     if sums is not None:
-        scalars = (tiles, reduction == "mean", 8192)
-        launch(add_losses_kernel, (1, 1, 1), (sums, out, saved), scalars, 16)
+        block, warps = (1024, 4) if tiles <= 1024 else (8192, 16)
+        scalars = (tiles, reduction == "mean", block)
+        launch(add_losses_kernel, (1, 1, 1), (sums, out, saved), scalars, warps)
     return outputs
 
 

@@ -130,11 +130,8 @@ def both(args: dict[str, Any], note: str = "", **options: Any) -> list[Case]:
     return [case(args, note, **options), backward]
 
 
-def large(*shape: int, **layout: Any) -> list[Case]:
-    """Return GPU cases: the plain call in bfloat16, and every option in float32."""
-    full = arguments(logits(*shape, **layout), weighted=True, reduction="none", label_smoothing=0.1)
-    plain = arguments(logits(*shape, dtype="bfloat16", **layout))
-    return [*both(plain, gpu_only=True), *both(full, gpu_only=True)]
+def large(x: Tensor, **options: Any) -> list[Case]:
+    return both(arguments(x, **options), gpu_only=True)
 
 
 ALL = {"weighted": True, "label_smoothing": 0.2}
@@ -174,14 +171,14 @@ SPEC = Spec(
         case(SMALL | {"target": Tensor((2, 3))}, raises="probabilities"),
         case(SMALL | {"reduction": "average"}, raises="reduction"),
         case(SMALL | {"label_smoothing": 1.5}, raises="label_smoothing"),
-        *large(70_001, 10),
-        *large(9001, 301),
-        *large(601, 5001, layout="padded"),
-        *large(37, 50257),
-        *large(1, 2**22 + 8),
-        *large(3, 19, 64, 65),
-        *large(2, 3001, 37),
-        *large(3, 4099, 200, layout="transposed"),
+        *large(logits(300_001, 4)),
+        *large(logits(5501, 197, dtype="bfloat16"), reduction="none", **ALL),
+        *large(logits(301, 5001, layout="padded"), reduction="none"),
+        *large(logits(23, 50257), **ALL),
+        *large(logits(1, 2**20 + 8)),
+        *large(logits(3, 19, 128, 160, dtype="bfloat16"), reduction="none", weighted=True),
+        *large(logits(2, 3001, 37), reduction="none", **ALL),
+        *large(logits(3, 4099, 100, layout="transposed"), reduction="none"),
         training.huge(
             arguments(logits(42_751, 50_257, dtype="bfloat16"), reduction="none"),
             Tensor((42_751,), "bfloat16"),

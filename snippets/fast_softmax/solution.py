@@ -18,8 +18,8 @@ DTYPES = (torch.float32, torch.float16, torch.bfloat16, torch.float64)
 INTERPRETED = triton.knobs.runtime.interpret
 KEPT: dict[tuple[Any, ...], Any] = {}  # compiled kernels, by all that Triton specialises them for
 MAX_WARPS = 16 if torch.version.hip else 32  # 1024 threads; AMD's warps have 64
-TILE = 2048  # short rows share a program up to this many elements: fewer programs, more registers
-BUSY = 128  # with fewer programs than this, cutting long rows into parts repays a second launch
+SMALL = 2**20  # below this many elements latency counts, not bandwidth, so threads take fewer
+BUSY = 96  # with fewer programs than this, cutting long rows into parts repays a second launch
 LOG2_E = tl.constexpr(1.4426950408889634)  # exp(x) is exp2(x * LOG2_E)
 
 
@@ -42,20 +42,31 @@ def each(rows):
 
 
 @triton.jit
+def row_max(x):
+    """Reduce axis 1. A lone row goes by way of a scalar, which ties no two blocks' layouts."""
+    return tl.full((1, 1), tl.max(x), x.dtype) if x.numel == x.shape[1] else tl.max(x, 1)
+
+
+@triton.jit
+def row_sum(x):
+    return tl.full((1, 1), tl.sum(x), x.dtype) if x.numel == x.shape[1] else tl.sum(x, 1)
+
+
+@triton.jit
 def finite(top):
     """Return what to subtract from a row whose maximum is `top`: -inf - -inf would be NaN."""
     return tl.where(top == float("-inf"), 0.0, top)
 
 
 @triton.jit
-def fold(top, total, x, dy, LOG: tl.constexpr, BACKWARD: tl.constexpr):
+def fold(top, total, x, dy, LOG: tl.constexpr, BACKWARD: tl.constexpr, times=1.0):
     """Add a block to its rows' sums. Forward, that is of exp(x - top), where top is the maximum."""
     if BACKWARD:
-        total += tl.sum(dy if LOG else x * dy, 1)
+        total += row_sum(dy if LOG else x * dy)
     else:
-        new_top = tl.maximum(top, tl.max(x, 1))
+        new_top = tl.maximum(top, row_max(x))
         total *= tl.exp2((top - finite(new_top)) * LOG2_E)
-        total += tl.sum(tl.exp2((x - each(finite(new_top))) * LOG2_E), 1)
+        total += row_sum(tl.exp2((x - each(finite(new_top))) * LOG2_E) * times)
         top = new_top
     return top, total
 
@@ -76,14 +87,15 @@ def result(top, total, x, dy, LOG: tl.constexpr, BACKWARD: tl.constexpr):
 @triton.jit(do_not_specialize=["M", "N", "span"])
 def fast_softmax_kernel(
     x_ptr, dy_ptr, out_ptr, parts_ptr, M, N, K, span, LOG: tl.constexpr, ALIGN: tl.constexpr,
-    PEEL: tl.constexpr, LOOP: tl.constexpr, PARTS: tl.constexpr,
+    PEEL: tl.constexpr, LOOP: tl.constexpr, BLOCK_P: tl.constexpr,
     BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr,
 ):  # fmt: skip
     """Take the softmax along axis 1 of a contiguous (M, N, K), or with dy and x = y its gradient.
 
     A program has `span` elements of each of BLOCK_M * BLOCK_K rows. It holds the first block in
     registers, and with LOOP reads the others twice. Rows cut into parts take two launches: one
-    with no out_ptr, which stores each part's sums in parts_ptr, and one that merges them.
+    with no out_ptr, which stores each part's sums in parts_ptr, and one that merges them,
+    BLOCK_P at a time.
     """
     BACKWARD: tl.constexpr = dy_ptr is not None
     DOUBLE: tl.constexpr = x_ptr.dtype.element_ty == tl.float64
@@ -99,8 +111,9 @@ def fast_softmax_kernel(
     k = (pid % across).to(tl.int64) * BLOCK_K + tl.arange(0, BLOCK_K)[None, None, :]
     lanes = tl.arange(0, BLOCK_N)[None, :, None]
     live, start, part = (m < M) & (k < K), m * N * K + k, 0
-    if PARTS > 1:
+    if parts_ptr is not None:
         part, parts = tl.program_id(1), tl.num_programs(1)
+        plane = M * parts * K  # the totals, then the maxima
         if out_ptr is not None:
             part = parts - 1 - part  # what the first launch read last may be in the cache still
         skipped = part.to(tl.int64) * (span // BLOCK_N * BLOCK_N)
@@ -118,16 +131,14 @@ def fast_softmax_kernel(
 
     top = tl.full((BLOCK_M, BLOCK_K), float("-inf"), WIDE)
     total = tl.zeros((BLOCK_M, BLOCK_K), WIDE)
-    if PARTS > 1 and out_ptr is not None:
-        ids = tl.arange(0, PARTS)[None, :, None]
-        sums_ptr, mask = parts_ptr + 2 * ((m * parts + ids) * K + k), live & (ids < parts)
-        totals = tl.load(sums_ptr, mask, 0.0)
+    if parts_ptr is not None and out_ptr is not None:
         x, dy = read(x_ptr, dy_ptr, offs, live & (lanes < length), WIDE, ONCE)
-        if not BACKWARD:
-            tops = tl.load(sums_ptr + 1, mask, float("-inf"))
-            top = tl.max(tops, 1)
-            totals *= tl.exp2((tops - each(finite(top))) * LOG2_E)
-        total = tl.sum(totals, 1)
+        for first in range(0, parts, BLOCK_P):
+            ids = first + tl.arange(0, BLOCK_P)[None, :, None]
+            sums_ptr, mask = parts_ptr + (m * parts + ids) * K + k, live & (ids < parts)
+            totals = tl.load(sums_ptr, mask, 0.0)
+            tops = totals if BACKWARD else tl.load(sums_ptr + plane, mask, float("-inf"))
+            top, total = fold(top, total, tops, totals, True, BACKWARD, totals)
     else:
         if LOOP:
             for step in range(1, steps):
@@ -140,9 +151,9 @@ def fast_softmax_kernel(
         top, total = fold(top, total, x, dy, LOG, BACKWARD)
 
     if out_ptr is None:
-        sums_ptr = parts_ptr + 2 * ((m * parts + part) * K + k)
+        sums_ptr = parts_ptr + (m * parts + part) * K + k
         tl.store(sums_ptr, each(total), live)
-        tl.store(sums_ptr + 1, each(top), live)
+        tl.store(sums_ptr + plane, each(top), live)
     else:
         out = result(top, total, x, dy, LOG, BACKWARD)
         tl.store(out_ptr + offs, out, live & (lanes < length), eviction_policy=ONCE)
@@ -172,8 +183,10 @@ def launch(
             return launch(kernel, grid, tensors, scalars, warps, stages)
     pointers = [t if t is None else (t.dtype, t.data_ptr() % 16) for t in tensors]
     key = (kernel.fn, device, warps, stages, scalars, *pointers)
-    if compiled := KEPT.get(key):
-        compiled[grid](*tensors, *scalars)
+    if kept := KEPT.get(key):
+        stream = triton.runtime.driver.active.get_current_stream(device)
+        hooks = (None, None, None)  # Proton's, which so sees only the first launch
+        kept.run(*grid, stream, kept.function, kept.packed_metadata, *hooks, *tensors, *scalars)
         return
     compiled = kernel[grid](*tensors, *scalars, num_warps=warps, num_stages=stages)
     if isinstance(compiled, triton.compiler.CompiledKernel):  # the interpreter makes none
@@ -195,45 +208,48 @@ def opaque(fake: Callable[..., Any], mutates: tuple[str, ...] = ()) -> Callable[
 
 
 @functools.lru_cache(4096)
-def plan(shape: tuple[int, ...], dim: int, log: bool, words: int) -> tuple[Any, ...]:
-    """Return the grid, the kernel's scalars, its warps, and how many sums the rows' parts need.
-
-    `words` is how many registers an element takes: twice as many backward, and in float64.
-    """
+def plan(shape: tuple[int, ...], dim: int, log: bool, backward: bool, double: bool) -> Any:
+    """Return the grid, the kernel's scalars, its warps, and how many sums the rows' parts need."""
     M, N, K = math.prod(shape[:dim]), math.prod(shape[dim : dim + 1]), math.prod(shape[dim + 1 :])
-    room = 1024 * MAX_WARPS // words  # elements that a program can hold without spilling
-    block_n = triton.next_power_of_2(N)
-    block_k = min(triton.next_power_of_2(K), max(TILE // block_n, 32))
-    block_m = max(TILE // (block_n * block_k), 1)
-    programs = triton.cdiv(M, block_m) * triton.cdiv(K, block_k)
-    span, most = N, 1
-    if block_n * block_k > room and programs < BUSY:
-        block_n, most = 4096 // block_k, max(1024 // block_k, 64)
-        span = triton.cdiv(N, block_n * min(most, 8 * BUSY // programs)) * block_n
-    else:
-        block_n = min(block_n, room // block_k)
-    parts = triton.cdiv(N, span)
+    if M * N * K == 0:
+        return None, (), 0, 0
     align = math.gcd(N if K == 1 else K, 8)
-    warps = min(max(block_m * block_n * block_k * words // 1024, 4), MAX_WARPS)
-    # The two ends together are one element a thread: with fewer, threads would repeat work.
-    peel = 16 * warps // block_m if K == 1 and align < 8 and N > 128 else 0
-    flags = (log, 1 if peel else align, peel, span > block_n, most if parts > 64 else min(most, 64))
+    ragged = K == 1 and align < 4 and N > 128  # otherwise peeling costs more than it saves
+    # Elements a warp. Short rows share a program of one warp, whose sums need no barrier.
+    tile = 256 if M * N * K < SMALL else 1024 if ragged or align >= 4 else 512
+    room = 1024 * MAX_WARPS >> (backward + double)  # what a program holds without spilling
+    block_n = triton.next_power_of_2(N)
+    block_k = min(triton.next_power_of_2(K), max(tile // block_n, 32))
+    block_m = max(tile // (block_n * block_k), 1)
+    programs = triton.cdiv(M, block_m) * triton.cdiv(K, block_k)
+    span, whole = N, block_n * block_k
+    if whole > room and programs < BUSY:
+        block_n = 4096 // block_k
+        most = min(1024 // programs, math.isqrt(N // 8))  # each part reads the sums of all
+        span = triton.cdiv(N, block_n * most) * block_n
+    elif whole > room or (whole > 8192 and programs >= BUSY and N / block_n < 7 / 8):
+        # A second read from the cache beats idle lanes. Larger blocks keep fewer rows under way,
+        # so that more of those reads find it there.
+        block_n = min(block_n // 4, room // block_k)
+    parts = triton.cdiv(N, span)
+    warps = min(block_m * block_n * block_k // tile, MAX_WARPS)
+    peel = max(16 * warps // block_m, 8) if ragged else 0  # the ends: an element or two a thread
+    flags = (log, 1 if ragged else align, peel, span > block_n, max(128 * warps // block_k, 1))
     scalars = (M, N, K, span, *flags, block_m, block_n, block_k)
-    return (programs, parts, 1), scalars, warps, 2 * M * K * parts if most > 1 else 0
+    return (programs, parts, 1), scalars, warps, 2 * M * K * parts if parts > 1 else 0
 
 
 def along_rows(
     x: torch.Tensor, dy: torch.Tensor | None, dim: int, log: bool, dtype: torch.dtype
 ) -> torch.Tensor:
     """Run either pass on contiguous tensors, and return its result as `dtype`."""
-    out = torch.empty_like(x, dtype=dtype, memory_format=torch.contiguous_format)
-    if out.numel():
-        double = x.dtype is torch.float64
-        grid, scalars, warps, sums = plan(x.shape, dim, log, (1 + double) * (2 - (dy is None)))
-        parts = None
-        if sums:
-            parts = x.new_empty(sums, dtype=torch.float64 if double else torch.float32)
-            launch(fast_softmax_kernel, grid, (x, dy, None, parts), scalars, warps)
+    out = torch.empty_like(x) if x.dtype is dtype else torch.empty_like(x, dtype=dtype)
+    double, parts = dtype is torch.float64, None
+    grid, scalars, warps, sums = plan(x.shape, dim, log, dy is not None, double)
+    if sums:
+        parts = x.new_empty(sums, dtype=dtype if double else torch.float32)
+        launch(fast_softmax_kernel, grid, (x, dy, None, parts), scalars, warps)
+    if grid:
         launch(fast_softmax_kernel, grid, (x, dy, out, parts), scalars, warps)
     return out
 
@@ -275,7 +291,7 @@ def either(x: torch.Tensor, dim: int, log: bool, dtype: torch.dtype | None) -> t
     if not -rank <= dim < rank:
         raise IndexError(f"dim must be in [{-rank}, {rank - 1}], got {dim}")
     if dtype is None:
-        widen = on_gpu and torch.is_autocast_enabled("cuda") and given in DTYPES[:3]
+        widen = torch.is_autocast_enabled() and on_gpu and given in DTYPES[:3]  # the GPU's autocast
         dtype = torch.float32 if widen else given
     if dtype not in DTYPES:
         raise ValueError(f"the dtype must be one of {DTYPES}, got {dtype}")

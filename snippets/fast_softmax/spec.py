@@ -75,12 +75,8 @@ def both(x: Tensor, dim: int = -1, log: bool = False, dtype: str = "", **more: A
     return training.both_passes(args, Tensor(x.shape, args["dtype"], x.layout), call=either, **more)
 
 
-def large(shape: tuple[int, ...], dim: int = -1, dtype: str = "bfloat16") -> list[Case]:
-    """Return GPU cases: the softmax in this dtype, and the log-softmax in float32."""
-    return [
-        *both(Tensor(shape, dtype, fill=normal(3)), dim, gpu_only=True),
-        *both(Tensor(shape, fill=normal(3)), dim, log=True, gpu_only=True),
-    ]
+def large(shape: tuple[int, ...], dtype: str = "float32", **options: Any) -> list[Case]:
+    return both(Tensor(shape, dtype, fill=normal(3)), gpu_only=True, **options)
 
 
 def huge(shape: tuple[int, ...], dim: int) -> Case:
@@ -119,14 +115,14 @@ SPEC = Spec(
         ONE((3, 5), "float16", "far"),
         ONE((2, 3), "int64", raises="dtype"),
         common.case({"input": Tensor((2, 3)), "dim": 2}, raises="dim"),
-        *large((4099, 10)),
-        *large((1031, 197), dtype="float16"),
-        *large((131, 4096)),
-        *large((131, 32769)),
+        *large((110_001, 10), log=True),
+        *large((5501, 197), "float16"),
+        *large((301, 4096), "bfloat16"),
+        *large((101, 12_001), log=True),
         *large((1, 2**22 + 77)),
-        *large((3, 21, 4104), 1),
-        *large((1100, 4099), 0),
-        *large((70_001, 24), 0),
+        *large((3, 21, 20_008), "bfloat16", dim=1),
+        *large((400, 3099), dim=0),
+        *large((70_001, 24), dim=0, log=True),
         *both(Tensor((67, 1111), "bfloat16", "offset"), gpu_only=True),
         *both(Tensor((5, 40_003), "float64"), gpu_only=True),
         huge((42_751, 50_257), -1),
@@ -144,10 +140,10 @@ MISTAKES = [
         "A long mask makes whole blocks of `-inf`. Their sum becomes NaN, and spoils the row.",
     ),
     Mistake(
-        "Adding the parts' sums as they are",
-        {"totals *= tl.exp2((tops - each(finite(top))) * LOG2_E)": "pass"},
+        "Not rescaling the sum",
+        {"total *= tl.exp2((top - finite(new_top)) * LOG2_E)": "pass"},
         "wrong-values",
-        "Each part measured its sum against its own maximum, not the row's.",
+        "Earlier blocks stay measured against an older, smaller maximum, and count for too much.",
     ),
     Mistake(
         "One backward formula for both functions",
