@@ -109,19 +109,20 @@ class Norm:
         yield from both(plain((5, 19), "float16", fill=normal(500), layout="transposed"))
         yield from both(fused((5, 19), "bfloat16", layout="sliced"))
         yield from both(plain((5, 19), "bfloat16") | {"weight": Tensor((19,))})
-        yield from both(fused((41, 700)), "rows in pieces")
+        yield from both(fused((19, 600)), "rows in pieces", sms=1)
         yield case(plain((3, 19), fill=planted(normal(), ((0, 3), np.nan))), "a NaN")
         if self.centred:
             yield from both(plain((4, 40), fill=normal(1, 3000)) | {"bias": None}, "a large mean")
             yield from both(plain((1, 70), fill=normal(1, 3000)), "a large mean", call=SMALL)
         else:
             yield from both(plain((4, 19), fill=normal(1e-3)) | {"eps": None}, "values near eps")
-        for shape in ((1, 75), (5, 21)):
-            yield from both(fused(shape, fill=ramp), "as a long row", call=SMALL)
+        for shape, kernel in (((1, 75), "parts_kernel"), ((5, 21), "long_kernel")):
+            options = {"call": SMALL, "sms": 2, "launches": (kernel,)}
+            yield from both(fused(shape, fill=ramp), "as long rows", **options)
         for name in ("input", *VECTORS[: 1 + self.centred]):
-            args = plain((41, 300))
+            args = plain((3, 300))
             args[name] = replace(args[name], requires_grad=True)
-            yield case(args, f"only the {name}'s gradient", grad=Tensor((41, 300)))
+            yield case(args, f"only the {name}'s gradient", grad=Tensor((3, 300)))
         yield training.backward(plain((4, 19)), Tensor((4, 19), layout="broadcast"))
         yield from both(fused((0, 3)))
         for name in ("weight", "residual"):
