@@ -28,7 +28,7 @@ KEPT: dict[tuple[Any, ...], Any] = {}  # compiled kernels, by all that Triton sp
 MOST_BYTES = 2**30  # of logits at a time. Each further chunk rereads the weight and its gradient
 WHOLE_BYTES = 2**27  # logits smaller than this are not worth the launches of a second chunk
 NARROW_SUMS = 4  # chunks whose gradients may be summed in bfloat16, at a rounding each
-SMALL_WEIGHT = 2**20  # elements, up to which its gradient waits in float32, to be rounded once
+TINY = 2**12  # multiply-adds or elements, up to which float32 costs nothing and saves roundings
 BLOCK = 16384  # classes a step. Fewer let more rows run at once, which then push each other from L2
 TILE = (128, 256, 64)  # rows, classes and depth of a step of the fused product
 FUSED_FROM = (128, 2**22)  # rows and logits. Below, tiles go unfilled, or its launches cost more
@@ -372,7 +372,7 @@ def hopper_multiprocessors(device: int) -> int:
 
 def waiting_dtypes(x: Tensor, weight: Tensor, compute: torch.dtype) -> list[torch.dtype]:
     """Return the dtypes in which the three gradients wait for the backward pass's factor."""
-    narrow = (x.dtype == compute, weight.dtype == compute and weight.numel() > SMALL_WEIGHT, False)
+    narrow = (x.dtype == compute, weight.dtype == compute and weight.numel() > TINY, False)
     return [compute if may and compute == torch.bfloat16 else torch.float32 for may in narrow]
 
 
@@ -529,18 +529,21 @@ def linear_cross_entropy_pass(
     `dloss` is the gradient of each row's loss, and is given only if they are not reduced.
     """
     (M, H), V, backward = x.shape, weight.shape[0], any(wanted)
+    waiting = waiting_dtypes(x, weight, compute) if backward else []
+    if backward and M * H * V <= TINY:
+        compute = torch.float32
     sizes = plan(M, H, V, compute, x.get_device(), backward, smoothing > 0, chunk_size)
     chunk, width, dense = sizes.chunk, sizes.width, sizes.programs > 0
     gain = owed = None
     if backward:
         half = compute == torch.float16 and dloss is None
         gain, owed = gains(target, class_weight, ignore_index, reduction == "mean", half)
-        gain, waiting = gain if dloss is None else dloss, waiting_dtypes(x, weight, compute)
-        sums = torch.float32 if M / chunk > NARROW_SUMS else waiting[1]
+        gain, working = gain if dloss is None else dloss, waiting_dtypes(x, weight, compute)
+        sums = torch.float32 if M / chunk > NARROW_SUMS else working[1]
         grads = [
-            x.new_empty((M, H), dtype=waiting[0]) if wanted[0] else None,
+            x.new_empty((M, H), dtype=working[0]) if wanted[0] else None,
             (x.new_empty if M else x.new_zeros)((width, H), dtype=sums) if wanted[1] else None,
-            x.new_zeros(width, dtype=waiting[2]) if wanted[2] else None,
+            x.new_zeros(width, dtype=working[2]) if wanted[2] else None,
         ]
 
     terms = x.new_empty(2, M, dtype=torch.float32)

@@ -233,7 +233,7 @@ HUGE = arguments(16801, 16, 128256, "bfloat16", targets=integers(0, 128256), red
 WHOLE: dict[str, Any] = {"gpu_only": True, "slices": slices, "call": in_one_chunk}
 WEIGHTED: dict[str, Any] = {"extras": True, "label_smoothing": 0.0}
 HOPPER: dict[str, Any] = {"launches": ("exp_logits_kernel",), "launches_on": ("sm_90",)}
-FUSED = HOPPER | {"call": lowered(FUSED_FROM=(1, 1), TILE=(16, 64, 16))}
+FUSED = HOPPER | {"call": lowered(TINY=0, FUSED_FROM=(1, 1), TILE=(16, 64, 16))}
 LARGE = HOPPER | {"gpu_only": True}
 
 SPEC = Spec(
@@ -256,20 +256,21 @@ SPEC = Spec(
             "blocks of -inf",
             call=lowered(BLOCK=64),
         ),
-        *both(arguments(3, 8, 7, "float16", targets=integers(-100, -99)), "every row ignored"),
+        *both(arguments(3, 8, 200, "float16", targets=integers(-100, -99)), "every row ignored"),
         *both(arguments(5, 8, 7, targets=STRAYS, reduction="none"), "targets that are no class"),
         *both(arguments(0, 8, 7, reduction="sum")),
         backward(
             arguments(11, 8, 37, "bfloat16", chunk_size=3),
             "from 1",
             scale=1,
-            call=lowered(SMALL_WEIGHT=0),
+            call=lowered(TINY=0),
         ),
         backward(
             arguments(11, 8, 37, "bfloat16", chunk_size=2),
             "summed in float32",
-            call=lowered(SMALL_WEIGHT=0),
+            call=lowered(TINY=0),
         ),
+        backward(arguments(3, 8, 7, "bfloat16", extras=True), "tiny"),
         backward(arguments(5, 8, 37), "frozen weight", "weight"),
         backward(arguments(5, 8, 37, extras=True), "frozen input", "input"),
         backward(arguments(48, 8, 1000, "float16", spread=4), "a loss scale", scale=32768),

@@ -136,6 +136,9 @@ def _as_on_a_gpu(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         # On the CPU, its backward pass would add up the weights' gradients in 16 bits.
         wide_args, wide = tree_map_only(torch.Tensor, torch.Tensor.float, (args, kwargs))
         return func(*wide_args, **wide).to(args[0].dtype)
+    if func in (torch.mm, torch.addmm, torch.bmm, torch.baddbmm) and "out_dtype" in kwargs:
+        dtype = kwargs.pop("out_dtype")  # which torch has only on a GPU
+        return func(*(matrix.to(dtype) for matrix in args), **kwargs)
     try:
         return func(*args, **kwargs)
     except NotImplementedError:
