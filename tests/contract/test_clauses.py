@@ -103,7 +103,7 @@ def test_a_right_file_keeps_every_clause_and_the_interpreter_stores_nothing(toy,
     printed = capsys.readouterr().out
     assert printed.count(" kept ") == len(contracts.CLAUSES) - len(enforcement.NEED_A_GPU)
     assert "square: CPU interpreter" in printed
-    assert "Not tried on this machine: graph" in printed
+    assert "Not tried: graph" in printed
     assert contracts.status(toy) is Status.MISSING
 
 

@@ -18,10 +18,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="CLAUSE",
         help=f"try this clause, and store nothing; may be repeated: {', '.join(contracts.CLAUSES)}",
     )
+    parser.add_argument(
+        "--skip",
+        action="append",
+        default=[],
+        choices=contracts.CLAUSES,
+        metavar="CLAUSE",
+        help="leave this clause out of the run and its record; may be repeated",
+    )
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    """Try the contract, and store a whole run on a GPU. Return 1 if a clause was broken."""
+    """Try the contract, and store a run on a GPU. Return 1 if a clause was broken."""
     named = [catalog.find(slug) for slug in dict.fromkeys(arguments.slugs)]
     if lesson := next((problem for problem in named if not problem.is_drop_in), None):
         raise KatasError(f"{lesson.slug} is a lesson, and only a drop-in has a contract")
@@ -34,8 +42,8 @@ def execute(arguments: argparse.Namespace) -> int:
     ran = runner.gpu() if gpu else runner.Child("interpreter").call(runner.describe)
     where = {"gpu": ran.ran_on, "torch": ran.torch, "triton": ran.triton, "date": ran.date}
     prints = {problem.slug: fingerprints.of_contract(problem) for problem in problems}
-    broken = False
-    for problem, results in enforcement.enforce(problems, arguments.only or possible, gpu=gpu):
+    broken, chosen = False, [c for c in arguments.only or possible if c not in arguments.skip]
+    for problem, results in enforcement.enforce(problems, chosen, gpu=gpu):
         print(f"{problem.slug}: {ran.ran_on}, torch {ran.torch}, Triton {ran.triton}")
         for result in results:
             state = "kept" if result.passed else "BROKEN"
@@ -43,6 +51,6 @@ def execute(arguments: argparse.Namespace) -> int:
             broken |= not result.passed
         if gpu and not arguments.only:
             contracts.save(problem, results, **where, fingerprint=prints[problem.slug])
-    if not arguments.only and (rest := [c for c in contracts.CLAUSES if c not in possible]):
-        print(f"Not tried on this machine: {', '.join(rest)}.")
+    if not arguments.only and (rest := [c for c in contracts.CLAUSES if c not in chosen]):
+        print(f"Not tried: {', '.join(rest)}.")
     return int(broken)

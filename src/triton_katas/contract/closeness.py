@@ -49,7 +49,7 @@ def _ratio(ours: torch.Tensor, theirs: torch.Tensor, exact: torch.Tensor, epsilo
     Torch may get a few elements exactly right by chance, so its error is raised by one element's
     rounding. In a tensor of any size that is next to nothing.
     """
-    ours, theirs, exact = (t.detach().double().flatten() for t in (ours, theirs, exact))
+    ours, theirs, exact = (t.detach().cpu().double().flatten() for t in (ours, theirs, exact))
     finite = theirs.isfinite() & exact.isfinite()
     agrees = (ours == theirs) | (ours == exact) | (ours.isnan() & (theirs.isnan() | exact.isnan()))
     if not torch.where(finite, ours.isfinite(), agrees | exact.isfinite() & ours.isfinite()).all():

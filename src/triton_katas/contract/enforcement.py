@@ -17,6 +17,7 @@ TARGETS = ("sm_80", "sm_86", "sm_100", "sm_120", "gfx942")
 NEED_A_GPU = ("first", "stream", "waits", "lengths", "graph", "sanitizer")
 _COMPILED = ("static", "dynamic")
 _PLAIN = ("results", "gradients", "inputs", "autocast", "checkpoint", "inference", "deterministic")
+_LAST = ("sanitizer", "compile")
 _LIMITS = runner.Limits(seconds=1200, memory=16 * 2**30)
 
 _Job = Callable[[], list[Tally]]
@@ -33,11 +34,15 @@ def enforce(
 ) -> Iterator[tuple[Problem, list[ClauseResult]]]:
     """Try these clauses, and yield each drop-in's results as soon as they are whole."""
     longest_first = sorted(problems, key=lambda problem: -len(problem.solution()))
-    jobs = {
-        (problem.slug, number): job
+    # The sanitizer's slow kernels hold up whatever shares the GPU, so they come last.
+    stages = [set(clauses) - set(_LAST), set(clauses) & set(_LAST)]
+    listed = [
+        (problem.slug, job)
+        for stage in stages
         for problem in longest_first
-        for number, job in enumerate(_jobs(problem, clauses, gpu))
-    }
+        for job in _jobs(problem, stage, gpu)
+    ]
+    jobs = {(slug, number): job for number, (slug, job) in enumerate(listed)}
     left, parts = Counter(slug for slug, _ in jobs), defaultdict[Any, list[Tally]](list)
     for (slug, _), tallies in runner.together("parts of the contract tried", jobs):
         for tally in tallies:
