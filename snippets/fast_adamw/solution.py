@@ -170,10 +170,12 @@ def upload(settings: list[Any], words: list[int], device: torch.device) -> torch
     packed = struct.pack(f"{len(numbers)}d{len(words)}q", *numbers, *words)
     table = torch.frombuffer(bytearray(packed), dtype=torch.int64)
     if device.type == "cuda":
-        # Each step pins a new one, whose memory torch reuses only when the GPU has read it.
-        table = table.pin_memory()
+        # CUDA takes up to 64 KB into its queue at once. Anything else would wait, unless it is
+        # pinned; torch reuses pinned memory only when the GPU has read it.
         if torch.cuda.is_current_stream_capturing():
-            CAPTURED.append(table)
+            CAPTURED.append(table := table.pin_memory())
+        elif len(packed) > 64_000 or torch.version.hip:
+            table = table.pin_memory()
         table = table.to(device, non_blocking=True)
     for i, x in on_gpu.items():
         table.view(torch.float64)[i].copy_(x.reshape(()))
@@ -188,7 +190,7 @@ def plan(rows: Iterable[tuple[torch.Tensor, ...]]) -> tuple[dict[Any, list[Any]]
     """
     launches: dict[Any, list[Any]] = {}
     copies = []
-    for row in rows:
+    for row in {id(row[0]): row for row in rows}.values():  # a parameter listed twice would race
         step, param, grad, *moments = row
         shape, dtype, device = param.shape, param.dtype, param.device
         fits = step.dtype == torch.float32 and step.device == grad.device == device
@@ -197,8 +199,11 @@ def plan(rows: Iterable[tuple[torch.Tensor, ...]]) -> tuple[dict[Any, list[Any]]
             fits = fits and x.shape == shape and x.dtype == dtype and x.device == device
             dense = dense and x.is_contiguous()
         if not (fits and grad.shape == shape):
-            got = ", ".join(f"{x.dtype} {list(x.shape)} on {x.device}" for x in row[1:])
-            raise ValueError(f"a parameter's state must have its shape, dtype and device: {got}")
+            got = ", ".join(f"{x.dtype} {list(x.shape)} on {x.device}" for x in row)
+            raise ValueError(
+                "a step must be float32 and on its parameter's device, and moments must have the "
+                f"parameter's shape, dtype and device; got the step, param, grad and moments {got}"
+            )
         if not dense:
             strides = torch.empty_like(param, device="meta").stride()
             laid = [

@@ -139,6 +139,7 @@ SPEC = Spec(
         case("a negative rate", [row((5,))], 1, {"lr": -1.0}, raises="learning rate"),
         case("every layout", [row((67, 131), layouts=each) for each in LAYOUTS], gpu_only=True),
         case("300 tensors", [row((n * 37,), "bfloat16") for n in range(300)], gpu_only=True),
+        case("a table that must be pinned", [row((3,))] * 1200, gpu_only=True),
         case(
             "amsgrad on long tensors",
             [row((100_003,), dtype, moments=3) for dtype in ("float32", "float16")],
@@ -260,7 +261,7 @@ BENCH = Bench(
     workloads=[
         *(timed(model.name, model.group, layers(model)) for model in models.MODELS),
         *(timed(m.name, m.group, layers(m, 80_000_000), "float32") for m in models.MODELS[1::3]),
-        timed("Tiny tensors", models.EXTREMES, [(64 + 24 * (i % 40),) for i in range(120)]),
+        timed("Tiny tensors", models.EXTREMES, [(64 + 24 * i,) for i in range(64)]),
         timed("An embedding", models.EXTREMES, [(50257, 3072)]),
         models.host_time(tensors([(1024,)] * 4, "bfloat16", 0.02) | {"lr": 0.01}, 7 * 2 * 4096),
     ],

@@ -219,7 +219,7 @@ BENCH = Bench(
         *timed("", models.EXTREMES, (1, 2**25)),
         *timed("", models.EXTREMES, (2**20, 8), fused=True),
         *timed("", models.EXTREMES, (16, 14336), fused=True),
-        *timed("", models.EXTREMES, (4096, 10240), "gelu"),
+        *timed("", models.EXTREMES, (4097, 10243), "gelu"),
         models.host_time(TINY, 3 * common.nbytes(TINY["gate"])),
     ],
     peers=training.peers(eager, liger),

@@ -17,7 +17,7 @@ import triton.language as tl
 DTYPES = (torch.float32, torch.float16, torch.bfloat16, torch.float64)
 INTERPRETED = triton.knobs.runtime.interpret
 KEPT: dict[tuple[Any, ...], Any] = {}  # compiled kernels, by all that Triton specialises them for
-BLOCK = 1024  # pairs a program: more would leave a short sequence to fewer multiprocessors
+BLOCK = 512  # pairs a program: more make wider loads, which narrow and odd heads cannot use
 
 
 @triton.jit

@@ -160,6 +160,17 @@ def adamw_follows_groups_schedulers_and_closures():
     torch.testing.assert_close(*results, rtol=1e-12, atol=1e-12)
 
 
+def a_parameter_listed_twice_is_updated_once():
+    import torch
+
+    fast_adamw, device = load("fast_adamw")
+    params = parameters(device)
+    with pytest.warns(UserWarning, match="duplicate"):
+        optimizer = fast_adamw([*params, params[0]], lr=0.1)
+    train(optimizer, params, 1)
+    torch.testing.assert_close(params, trained_by_torch(device, 1))
+
+
 def a_scaler_skips_an_infinite_step():
     import torch
 
@@ -230,6 +241,7 @@ def adamw_is_seen_by_autograd_and_refuses_by_name():
         rope_keeps_layouts_and_promotes_as_hugging_face,
         checkpoints_pass_between_adamws,
         adamw_follows_groups_schedulers_and_closures,
+        a_parameter_listed_twice_is_updated_once,
         a_scaler_skips_an_infinite_step,
         a_compiled_step_follows_a_schedule,
         adamw_is_seen_by_autograd_and_refuses_by_name,
@@ -256,10 +268,10 @@ def load_widths():
         param = new(3000)
         param.grad = new(3000)
         adamw([param]).step()
-    return [re.findall(r"ld\.global\.(v4|b16)", report.code["ptx"]) for report in reports]
+    return [re.findall(r"ld\.global\.(v2|v4|b16)", report.code["ptx"]) for report in reports]
 
 
 def test_aligned_data_is_loaded_in_vectors(in_child):
     halves, odd, rope, _, adamw = in_child(load_widths, mode="compiler")
-    assert set(halves) == set(rope) == {"v4"}
+    assert (set(halves), set(rope)) == ({"v4"}, {"v2"})
     assert (odd.count("v4"), adamw.count("v4")) == (2, 4)  # their tails take narrow loads
