@@ -10,7 +10,7 @@ from triton_katas import catalog, grader, runner
 from triton_katas.grader.findings import Unchecked
 
 STYLES = runpy.run_path(str(Path(__file__).with_name("styles.py")))
-SAMPLES = STYLES["SAMPLES"]
+SAMPLES, MATMUL = STYLES["SAMPLES"], STYLES["MATMUL"]
 HAS_BLOCK_POINTERS = tuple(map(int, metadata.version("triton").split(".")[:2])) < (3, 9)
 BEYOND_THE_STATEMENT = "The problem does not ask for this"  # true of any terse launcher
 PATIENCE = 60  # seconds for a repair that exists: a slow machine must not change a finding
@@ -41,7 +41,7 @@ FINDINGS = {
     "wrong/global_sum__always_atomic": ("constraint", "atomic_add", "atomic"),
     "wrong/grouped_gemm__host_reads_offs": ("constraint", "_kernel[", "tolist"),
     "wrong/histogram__trusts_the_range": ("undefined", "# fault", "bins"),
-    "wrong/layer_norm__one_pass_variance": ("wrong-values", "", "The variance in one pass"),
+    "wrong/layer_norm__one_pass_variance": ("wrong-values", "mu * mu", "cancels nearly all"),
     "wrong/layer_norm__spare_lanes": ("wrong-values", "# fault", "spare lanes"),
     "wrong/matmul_grouped__block_m_for_block_n": ("race", "n = pn", "* BLOCK_N`"),
     "wrong/matmul_grouped__no_grouping": ("constraint", "", "group"),
@@ -146,8 +146,65 @@ def test_the_verdict_comes_before_the_search_for_its_cause():
 def test_a_known_mistake_is_recognised_in_a_file_of_another_style():
     (error,) = judged(STYLES["Style"]("wrong/layer_norm__one_pass_variance", {})).errors
     assert error.see == "problems/layer_norm/#pitfall-the-variance-in-one-pass"
+
+
+def test_with_no_cause_the_inputs_of_the_element_are_shown():
+    edits = {"xc * rs": "tl.cos(xc) * tl.sin(rs)"}
+    (error,) = judged(STYLES["Style"]("wrong/layer_norm__one_pass_variance", edits), 1).errors
     assert f"Line {error.line} is only where it was written" in error.message
-    assert "input[0, :] = [" in error.message and "weight[0] = " in error.message
+    assert "input[0, 0] = " in error.message and "weight[0] = " in error.message
+
+
+@pytest.mark.parametrize(
+    ("slug", "edits", "load", "reduction"),
+    [
+        (
+            "layer_norm",
+            {"tl.where(mask, x - mean, 0.0)": "x - mean", "+ eps)": "+ eps + tl.cos(mean) * eps)"},
+            "x = tl.load",
+            "tl.sum(centred",
+        ),
+        (
+            "softmax",
+            {'other=float("-inf")': "other=tl.sin(0.5 * N)", "* LOG2_E)": "* LOG2_E * 1.01)"},
+            "x = tl.load",
+            "tl.sum(",
+        ),
+        (
+            MATMUL,
+            {"other=0.0": "other=tl.sin(0.5 * K)", "acc += tl.dot(": "acc += 1.5 * tl.dot("},
+            "a = tl.load",
+            "tl.dot(",
+        ),
+    ],
+)
+def test_spare_lanes_are_followed_past_a_second_bug(slug, edits, load, reduction):
+    style = STYLES["Style"](slug, edits)
+    lines = [style.source().partition(text)[0].count("\n") + 1 for text in (load, reduction)]
+    (error,) = judged(style, 1).errors
+    assert error.line == lines[1]
+    assert f"the mask of the load on line {lines[0]} leaves out" in error.message
+
+
+@pytest.mark.parametrize("slug", ["layer_norm", "softmax", "flash_attention"])
+def test_lanes_that_are_blanked_are_not_blamed(slug):
+    edits = {"tl.sum(": "1.25 * 1.5 * tl.sum("}
+    (error,) = judged(STYLES["Style"](slug, edits), 0).errors
+    assert error.code == "wrong-values"
+    assert "leaves out" not in error.message and "cancels" not in error.message
+
+
+@pytest.mark.parametrize(
+    ("slug", "on_line"),
+    [("vector_add", "pid * BLOCK"), ("rms_norm", "* N")],
+)
+def test_an_overflow_that_only_a_huge_case_shows_is_a_warning(slug, on_line):
+    style = STYLES["Style"](slug, {".to(tl.int64)": ""})
+    verdict = judged(style, 0)
+    (warning,) = verdict.findings
+    assert verdict.passed and warning.code == "out-of-bounds"
+    assert "overflows 32 bits" in warning.message
+    assert on_line in style.source().splitlines()[warning.line - 1]
 
 
 def test_a_harmless_nan_is_not_blamed():

@@ -15,7 +15,7 @@ from triton_katas.grader.cost import waste
 from triton_katas.grader.cost.ledger import Cost
 from triton_katas.grader.findings import Finding, Unchecked, ordered, unjudged
 from triton_katas.grader.jobs import Settings
-from triton_katas.grader.steps import Progress, counted, step
+from triton_katas.grader.steps import Progress, emitted, step
 from triton_katas.grader.verdict import Verdict
 from triton_katas.interpreter import DEFAULT_TARGET
 from triton_katas.runner import INTERPRETER
@@ -25,6 +25,8 @@ from triton_katas.submission.reading import read_source
 
 _NARROW_PASSES = re.compile("tf32x3|bf16x[36]")
 _REGISTERS_SHARE = 0.2  # of the time limit; past it, the cost goes without registers and spills
+_OVERFLOW_SHARE = 0.1
+_OVERFLOW_MEMORY = 2**29  # bytes
 
 
 def check_file(
@@ -88,9 +90,16 @@ class _Check:
     def _count(self, target: str) -> None:
         seconds = self.settings.timeout
         job = partial(jobs.count_cost, self.file, self.problem, target)
-        if cost := counted(job, "interpreter", seconds):
+        for cost in emitted(job, Cost, "interpreter", runner.Limits(seconds)):
             job = partial(jobs.count_registers, self.file, self.problem, cost)
-            self.cost = counted(job, "compiler", seconds * _REGISTERS_SHARE) or cost
+            limits = runner.Limits(seconds * _REGISTERS_SHARE)
+            self.cost = [cost, *emitted(job, Cost, "compiler", limits)][-1]
+
+    def _overflow(self, target: str) -> list[Finding]:
+        """Look in a process of its own, since host code may copy a tensor of gigabytes."""
+        job = partial(jobs.find_overflows, self.file, self.problem, target)
+        limits = runner.Limits(self.settings.timeout * _OVERFLOW_SHARE, _OVERFLOW_MEMORY)
+        return emitted(job, Finding, "interpreter", limits)[:1]
 
     def _judged(self) -> Verdict:
         runner.warm("interpreter")
@@ -114,6 +123,8 @@ class _Check:
             # Beside the later steps, which hides its time. As a daemon, it cannot hold up Ctrl-C.
             self.counting = threading.Thread(target=self._count, args=[target], daemon=True)
             self.counting.start()
+        if not errors and all(warning.code != Code.OUT_OF_BOUNDS for warning in warnings):
+            warnings += self._overflow(target)
         self.progress.step(f"Compiling for {target}, offline")
         job = partial(jobs.compile_all, self.file, self.problem, target, bool(errors))
         compiled = step(job, "compiler", settings, self.progress, lambda text: None)

@@ -8,7 +8,8 @@ from triton_katas.errors import Code
 from triton_katas.grader import further_reading
 from triton_katas.submission.file import InvalidPython
 
-SEARCH_SECONDS = 9.5
+SEARCH_SECONDS = 8.5
+BEYOND_THE_STATEMENT = "The problem does not ask for this, but production code would."
 LOADING = "while the file was loading"
 _LONGEST_LINE = 200
 

@@ -35,6 +35,8 @@ class Settings:
         run_first: Call `run()` before the cases, so that its output shows even if one fails.
         cost: Count what a file that passes costs. It needs `run_first` too.
         search: Seconds of processor time, from the start, after which no further repair is tried.
+        later: How many times `timeout` the compiler may take, and likewise the GPU. The file is
+            known to end by then.
     """
 
     timeout: float = runner.Limits.seconds
@@ -44,6 +46,7 @@ class Settings:
     run_first: bool = True
     cost: bool = True
     search: float = SEARCH_SECONDS
+    later: float = 5
 
 
 def interpret(file: Submission, problem: Problem, settings: Settings) -> list[Finding]:
@@ -67,15 +70,28 @@ def compile_all(file: Submission, problem: Problem, target: str, thorough: bool)
 
 def count_cost(file: Submission, problem: Problem, target: str) -> None:
     """Emit the cost of a file that has passed, as far as the interpreter can count it."""
-    from triton_katas.grader.adapter import bare
     from triton_katas.grader.cost.counting import count
+
+    runner.emit(count(_loaded(file, problem, target)))
+
+
+def find_overflows(file: Submission, problem: Problem, target: str) -> None:
+    """Emit a warning for each offset that a file which has passed would let overflow."""
+    from triton_katas.grader import overflow
+
+    if not (session := _loaded(file, problem, target)).bare:
+        overflow.look(session, runner.emit)
+
+
+def _loaded(file: Submission, problem: Problem, target: str) -> "Session":
+    from triton_katas.grader.adapter import bare
 
     interpreter.pretend_cuda(target)
     session = open_session(file, problem, target)
     with session.running(LOADING, spoil_empty=False):
         file.load()
     session.bare = bare.is_bare(session)
-    runner.emit(count(session))
+    return session
 
 
 def count_registers(file: Submission, problem: Problem, cost: Cost) -> None:

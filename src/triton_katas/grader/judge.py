@@ -12,7 +12,14 @@ import torch
 from triton_katas.errors import Code
 from triton_katas.grader import naming, rehearsals, rules, runs, sizes
 from triton_katas.grader.adapter import bare
-from triton_katas.grader.findings import LOADING, Finding, Lacking, Rejected, ordered
+from triton_katas.grader.findings import (
+    BEYOND_THE_STATEMENT,
+    LOADING,
+    Finding,
+    Lacking,
+    Rejected,
+    ordered,
+)
 from triton_katas.grader.session import Session
 from triton_katas.grader.suite import Test, first_failure, tests_of
 from triton_katas.submission.file import describe, takes
@@ -169,7 +176,4 @@ def _advise(session: Session, tests: Sequence[Test], explain: bool) -> None:
     """Run the cases that go beyond the statement. Failing one is only a warning."""
     failures = (first_failure(session, [test], explain) for test in tests)
     for _, failure in zip(range(_MOST_ADVICE), filter(None, failures), strict=False):
-        message = (
-            f"{failure.message}\nThe problem does not ask for this, but production code would."
-        )
-        session.warn(failure.code, message, failure.line)
+        session.warn(failure.code, f"{failure.message}\n{BEYOND_THE_STATEMENT}", failure.line)

@@ -1,9 +1,12 @@
 """An output that differs from what was expected, and the words for where."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from triton_katas.errors import Code
 from triton_katas.grader.findings import Rejected
+from triton_katas.interpreter import Launch
 from triton_katas.spec import Array, Case
 from triton_katas.spec.tolerances import Comparison
 
@@ -14,10 +17,20 @@ class Mismatch(Rejected):
     case: Case | None = None  # the call, unless only a part of its output was compared
 
     def __init__(
-        self, code: Code, message: str, line: int | None, name: str, result: Comparison
+        self,
+        code: Code,
+        message: str,
+        line: int | None,
+        name: str,
+        result: Comparison,
+        writer: Callable[[tuple[int, ...]], tuple[Launch, int] | None],
     ) -> None:
+        """`writer` gives the launch that last wrote an element, and the number of its program."""
         super().__init__(code, message, line)
-        self.name, self.result = name, result
+        self.name, self.result, self.writer = name, result, writer
+
+    def has_the_output_of(self, other: "Mismatch") -> bool:
+        return (self.name, self.result.got.shape) == (other.name, other.result.got.shape)
 
     @property
     def index(self) -> tuple[int, ...]:

@@ -2,17 +2,16 @@
 
 import contextlib
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from triton_katas import runner
 from triton_katas.errors import Code, KatasError
-from triton_katas.grader.cost.ledger import Cost
 from triton_katas.grader.findings import LOADING, Finding, our_fault
 from triton_katas.grader.jobs import Settings
 from triton_katas.runner import Ending
 
 _GRACE_SECONDS = 5  # the child stops itself at the limit, which lets it name the line
-_COMPILING_FACTOR = 5  # later steps wait for the compiler, and the file is known to end by then
+_Event = TypeVar("_Event")
 
 
 class Progress:
@@ -31,12 +30,14 @@ class Progress:
         """The file has failed for certain, and the search for the cause begins."""
 
 
-def counted(job: Callable[[], None], mode: runner.Mode, seconds: float) -> Cost | None:
-    """Return the last cost that a job emits. However it ends, that is no fault of the file."""
+def emitted(
+    job: Callable[[], None], kind: type[_Event], mode: runner.Mode, limits: runner.Limits
+) -> list[_Event]:
+    """Return what a job emits of this kind. However it ends, that is no fault of the file."""
     events: list[object] = []
     with contextlib.suppress(KatasError):
-        runner.Child(mode, limits=runner.Limits(seconds), on_event=events.append).call(job)
-    return next((event for event in reversed(events) if isinstance(event, Cost)), None)
+        runner.Child(mode, limits=limits, on_event=events.append).call(job)
+    return [event for event in events if isinstance(event, kind)]
 
 
 def step(
@@ -64,7 +65,7 @@ def step(
         else:
             on_result(event)
 
-    seconds = settings.timeout * (1 if mode == "interpreter" else _COMPILING_FACTOR)
+    seconds = settings.timeout * (1 if mode == "interpreter" else settings.later)
     limits = runner.Limits(seconds + _GRACE_SECONDS, (16 if mode == "gpu" else 4) * 2**30)
     try:
         return runner.Child(mode, limits=limits, on_output=on_output, on_event=on_event).call(job)

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -34,17 +35,21 @@ def check_values(
     if result.passed:
         return result.ratio
     line = session.submission.line_of(session.task.kernel)
+    writer = partial(_writer, launches, tensor)
     if session.interpreted and any(_overlapping(launches, tensor)):
         lines = store_lines(launches, tensor)
         if (missed := result.wrong & (lines == 0)).any() and code == Code.WRONG_VALUES:
             part, last = where(missed, only="", every="any"), launches[-1]
             message = f"no program writes {part} of {name}.\nThe grid was {last.grid}."
-            raise Mismatch(Code.UNWRITTEN_OUTPUT, message, session.launch_line(last), name, result)
+            line = session.launch_line(last)
+            raise Mismatch(Code.UNWRITTEN_OUTPUT, message, line, name, result, writer)
         line = int(lines[result.wrong].max()) or line
     part = f" in {where(result.wrong)}" if result.wrong.size > 1 else ""
     message = f"{name} is wrong{part}: {example(result, 'out' if ' ' in name else name)}."
     unread = _unread(session, launches, needed or {}) if session.interpreted else ()
-    raise Mismatch(code, "\n".join([message, *_remarks(result), *unread]), line, name, result)
+    raise Mismatch(
+        code, "\n".join([message, *_remarks(result), *unread]), line, name, result, writer
+    )
 
 
 def check_unchanged(
@@ -63,6 +68,16 @@ def check_unchanged(
 def store_lines(launches: Sequence[Launch], tensor: torch.Tensor) -> Array:
     """Return for each element the line that last wrote it, or 0."""
     return _by_element(launches, tensor, "line")
+
+
+def _writer(
+    launches: Sequence[Launch], tensor: torch.Tensor, index: tuple[int, ...]
+) -> tuple[Launch, int] | None:
+    """Return the launch that last wrote this element, and its program's number."""
+    for launch in reversed(launches):
+        if number := int(_by_element([launch], tensor, "writer")[index]):
+            return launch, abs(number)
+    return None
 
 
 def overlaps(a: Region, b: Region) -> bool:
@@ -88,15 +103,14 @@ def _unread(
     session: Session, launches: Sequence[Launch], inputs: Mapping[str, torch.Tensor]
 ) -> Iterator[str]:
     """Say which parts of the inputs no launch loaded, and whether they lie past a lone block."""
-    tree, blocks = session.submission.tree, {}
-    loops = [n for k in kernels(tree) for n in ast.walk(k) if isinstance(n, ast.For | ast.While)]
+    blocks = {}
     for tensor in inputs.values():
         region = next(_overlapping(launches, tensor), None)
         if region is None or (read := _by_element(launches, tensor, "reader") != 0).all():
             continue
         part = f"{where(~read, only='')} of " if read.any() else ""
         yield f"The kernel never reads {part}`{region.name}`."  # the file's name for it, not ours
-        for constant in launches[0].constexprs if not loops else ():
+        for constant in launches[0].constexprs:
             size = launches[0].arguments[constant]
             if (
                 type(size) is int
@@ -104,7 +118,8 @@ def _unread(
                 and (read == (np.arange(read.shape[-1]) < size)).all()
             ):
                 blocks[constant] = f"{constant} is fixed at {size}"
-    if len(blocks) == 1:
+    bodies = kernels(session.submission.tree) if len(blocks) == 1 else []
+    if bodies and not any(isinstance(n, ast.For | ast.While) for k in bodies for n in ast.walk(k)):
         yield f"Likely cause: {blocks.popitem()[1]} and nothing loops, so rows are cut short."
 
 

@@ -4,7 +4,7 @@ import inspect
 import itertools
 import random
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -19,12 +19,16 @@ from triton_katas.records import canonical, documents
 from triton_katas.submission.file import Submission
 
 FORMAT_VERSION = 1
-_SETTINGS = grader.Settings(timeout=120, gpu=False, cost=False)
+_SETTINGS = grader.Settings(timeout=600, gpu=False, cost=False)
+SECONDS = 25.0
+_SLOWER = 1.5  # times its original's whole check, which one step of a mutant's may take
 _OTHER_SIZES = 6
+_RUN_SECONDS = 2.0  # of processor time; a size at which the original takes longer is passed over
 _WRONG_NUMBERS = (Code.WRONG_VALUES, Code.WRONG_GRADIENT)
 
-Fate = Literal["caught", "warned", "unjudged", "escaped", "harmless"]
-"""`escaped` and `harmless` both passed in silence: the first is wrong at some other size."""
+Fate = Literal["caught", "warned", "unjudged", "stopped", "escaped", "harmless", "unproven"]
+"""`stopped` ran into the time limit. The last three passed in silence: `escaped` is wrong at some
+other size, and `unproven` could differ only at sizes too large to try, or was not tried in time."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ class Outcome:
 
     @property
     def located(self) -> bool:
-        return self.blamed in self.lines
+        return self.fate == "caught" and self.blamed in self.lines
 
     @property
     def wrong_numbers(self) -> bool:
@@ -86,62 +90,101 @@ def right_files() -> dict[str, str]:
     return found | {sample.stem: sample.read_text("utf-8") for sample in samples}
 
 
-def take(files: dict[str, str], seed: int, each: int) -> Census:
-    """Judge `each` mutants of each file."""
+def take(files: dict[str, str], seed: int, each: int, seconds: float = SECONDS) -> Census:
+    """Judge `each` mutants of each file, the slowest files first.
+
+    Each step of a mutant's check may take `seconds`, or longer if the file's own check is slow.
+    """
     problems = {name: catalog.find(name.partition("__")[0]) for name in files}
-    originals = {n: partial(grader.check_source, files[n], problems[n], _SETTINGS) for n in files}
+    longest_first = sorted(files, key=lambda name: -len(files[name]))
+    originals = {
+        name: partial(_original, name, problems[name], files[name]) for name in longest_first
+    }
     usual = dict(runner.together("right files judged", originals))
     jobs = {
-        (name, number): partial(_outcome, name, problems[name], files[name], slip, usual[name])
-        for name in files
+        (name, number): partial(_outcome, usual[name], slip, seconds)
+        for name in sorted(files, key=lambda name: -usual[name].seconds)
         for number, slip in enumerate(itertools.islice(slips(files[name], f"{seed} {name}"), each))
     }
     found = dict(runner.together("mutants judged", jobs))
     environment = runner.Child("interpreter").call(runner.describe)
-    return Census(seed, fingerprint(), environment, runner.cores(), [found[key] for key in jobs])
+    return Census(
+        seed, fingerprint(), environment, runner.cores(), [found[k] for k in sorted(jobs)]
+    )
 
 
-def _outcome(name: str, problem: Problem, right: str, slip: Slip, usual: grader.Verdict) -> Outcome:
-    assert usual.passed, f"{name} does not pass as it is: {usual.errors}"
+@dataclass(frozen=True)
+class _Original:
+    """A right file, the warnings that it gets as it is, and how long its check takes."""
+
+    name: str
+    problem: Problem
+    source: str
+    warnings: set[Code]
+    seconds: float
+
+
+def _original(name: str, problem: Problem, source: str) -> _Original:
     began = time.monotonic()
-    verdict = grader.check_source(slip.source, problem, _SETTINGS)
+    verdict = grader.check_source(source, problem, _SETTINGS)
+    assert verdict.passed, f"{name} does not pass as it is: {verdict.errors}"
+    warnings = {finding.code for finding in verdict.findings}
+    return _Original(name, problem, source, warnings, time.monotonic() - began)
+
+
+def _outcome(right: _Original, slip: Slip, limit: float) -> Outcome:
+    began = time.monotonic()
+    settings = replace(_SETTINGS, timeout=max(limit, _SLOWER * right.seconds), later=1)
+    verdict = grader.check_source(slip.source, right.problem, settings)
     seconds, error = round(time.monotonic() - began, 1), next(iter(verdict.errors), None)
     fate: Fate
-    if error:
+    if error and error.code == Code.TIMEOUT:
+        fate = "stopped"
+    elif error:
         fate = "caught" if verdict.status == 1 else "unjudged"
-    elif {each.code for each in verdict.findings} - {each.code for each in usual.findings}:
+    elif {each.code for each in verdict.findings} - right.warnings:
         fate = "warned"
     else:
-        child = runner.Child("interpreter", f"a mutant of {name} did not end", runner.PATIENT)
-        fate = "escaped" if child.call(_differs, right, slip.source) else "harmless"
+        fate = _survivor(right.source, slip, limit)
     code, line = (error.code.value, error.line) if error else (None, None)
-    return Outcome(name, slip.kind, [*slip.lines], slip.old, slip.new, fate, code, line, seconds)
+    lines = [*slip.lines]
+    return Outcome(right.name, slip.kind, lines, slip.old, slip.new, fate, code, line, seconds)
+
+
+def _survivor(right: str, slip: Slip, seconds: float) -> Fate:
+    try:
+        child = runner.Child("interpreter", limits=runner.Limits(seconds))
+        if child.call(_differs, right, slip.source):
+            return "escaped"
+    except runner.CallFailed:
+        return "unproven"
+    return "unproven" if "int64" in slip.old else "harmless"
 
 
 def _differs(right: str, mutant: str) -> bool:
     """Return whether `run()` tells the two apart at sizes that the grader did not choose."""
     import torch
 
+    from triton_katas.grader.causes.trials import TooSlow, limited
+
     interpreter.pretend_cuda()
     files = Submission(right, "<right>"), Submission(mutant, "<mutant>")
-    for file in files:
-        file.load()
+    files[0].load()
     known, rng = inspect.signature(files[0].module.run).parameters.values(), random.Random(0)
     defaults = {each.name: each.default for each in known if type(each.default) is int}
 
-    def passes(file: Submission, sizes: dict[str, int]) -> bool:
+    def passes(file: Submission, sizes: dict[str, int], seconds: float) -> bool:
         torch.manual_seed(0)
         try:
-            with interpreter.watch():
+            with limited(seconds), interpreter.watch():
+                file.load()  # anew, since the other file has replaced its custom operators
                 return bool(file.module.run(**sizes))
-        except (Exception, interpreter.Fault):
+        except (Exception, interpreter.Fault, TooSlow):
             return False
 
     for _ in range(_OTHER_SIZES):
-        some = (
-            name for name in defaults if rng.random() < 0.7
-        )  # a size may have to divide another
+        some = [name for name in defaults if rng.random() < 0.7]  # one may have to divide another
         sizes = {name: rng.randint(1, 2 * defaults[name] or 1) for name in some}
-        if not passes(files[1], sizes) and passes(files[0], sizes):
+        if passes(files[0], sizes, _RUN_SECONDS) and not passes(files[1], sizes, 5 * _RUN_SECONDS):
             return True
     return False

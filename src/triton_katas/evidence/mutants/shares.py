@@ -11,17 +11,20 @@ def rows(census: Census) -> list[tuple[str, str]]:
     """Return each figure after its meaning."""
     fates = Counter(each.fate for each in census.outcomes)
     caught = [each for each in census.outcomes if each.fate == "caught"]
+    failed = caught + [each for each in census.outcomes if each.fate == "stopped"]
     numbers = [each for each in caught if each.wrong_numbers]
-    samples = [each for each in caught if "__" in each.name]
+    samples = [each for each in failed if "__" in each.name]
     seconds = [each.seconds for each in caught] or [0.0]
     return [
         ("Mutants", f"{len(census.outcomes)}, of {len({e.name for e in census.outcomes})} files"),
         ("Caught", str(len(caught))),
-        ("Of those, blamed on their own line", _located(caught)),
+        ("Stopped at the time limit", str(fates["stopped"])),
+        ("Of both, blamed on their own line", _located(failed)),
         ("The same, among those that give wrong numbers", _located(numbers)),
         ("The same, among mutants of the learner-style samples", _located(samples)),
         ("Passed with a new warning", str(fates["warned"])),
         ("Passed, and right at other sizes too", str(fates["harmless"])),
+        ("Passed, and may differ where it was not tried", str(fates["unproven"])),
         ("Passed, though wrong at another size", str(fates["escaped"])),
         ("Could not be judged", str(fates["unjudged"])),
         (

@@ -27,7 +27,7 @@ def birth(session: Session, probe: Probe, mismatch: Mismatch) -> Cause | None:
             try:
                 probe(session)
             except Mismatch as again:
-                alike = again.name == mismatch.name and again.result.got.shape == bad.shape
+                alike = again.has_the_output_of(mismatch)
                 return found, alike and not np.isfinite(again.result.got[index])
             except Rejected:
                 return found, True

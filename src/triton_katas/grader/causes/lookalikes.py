@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from triton_katas.grader.cases import run_case
-from triton_katas.grader.causes.trials import loaded, passes
+from triton_katas.grader.causes.copies import loaded
+from triton_katas.grader.causes.trials import passes
 from triton_katas.grader.findings import Rejected
 from triton_katas.grader.mismatches import Mismatch
 from triton_katas.grader.session import Probe, Session
@@ -33,7 +34,7 @@ def known_mistake(
 
 def _alike(ours: Mismatch, theirs: Mismatch) -> bool:
     mine, other = ours.result, theirs.result
-    if ours.name != theirs.name or mine.got.shape != other.got.shape:
+    if not ours.has_the_output_of(theirs):
         return False
     with np.errstate(all="ignore"):
         error = np.nan_to_num(np.abs(other.got - other.want), posinf=0)

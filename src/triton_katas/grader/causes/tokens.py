@@ -50,6 +50,7 @@ _KIN = """max min sum; maximum minimum; argmax argmin; exp exp2; log log2; exp l
     zeros empty ones; zeros_like empty_like ones_like; new_zeros new_empty; stride size"""
 _KIN_LESSONS = {
     "float32": "values are rounded to {} along the way",
+    "store": "`{}` adds to memory that may be uninitialised, and each element has only one writer",
     "zeros": "the kernel needs zeros, and `{}` leaves the memory uninitialised",
 }
 

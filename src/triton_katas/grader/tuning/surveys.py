@@ -19,6 +19,7 @@ from triton_katas.spec.tensors import lay_out, make, realised
 from triton_katas.submission.file import bound
 
 _FILLED = 2**12  # elements, up to which a tensor gets its values: the host may read a small one
+_FILLED_INTEGERS = 2**24  # which may be indices
 
 
 def survey(session: Session, case: Case) -> list[Launch]:
@@ -33,21 +34,31 @@ def survey(session: Session, case: Case) -> list[Launch]:
             raise Rejected(Code.NO_LAUNCH, "stopped on purpose")
 
     settings = {"every_config": True, "spoil_empty": False, "before": stop_at_the_kernel}
-    return call(session, case, dry=True, **settings).launches
+    return call(session, case, hollow=True, dry=True, **settings).launches
 
 
-def call(session: Session, case: Case, **settings: Any) -> runs.Ran:
-    """Run a case, backward pass included, and judge nothing. `settings` are the watch's."""
+def call(session: Session, case: Case, hollow: bool = False, **settings: Any) -> runs.Ran:
+    """Run a case, backward pass included, and judge nothing. `settings` are the watch's.
+
+    If `hollow`, large tensors are given no values, so that their memory stays untouched.
+    """
     aside = replace(session, progress=lambda what: None)
     if session.bare:
         return runs.call_run(aside, run_sizes(session, case), **settings)
 
     def made(name: str, tensor: Tensor) -> torch.Tensor:
-        large = tensor.dtype in FLOATS and math.prod(tensor.shape) > _FILLED
-        if not (large and settings.get("dry")):
+        count = math.prod(tensor.shape)
+        if not (hollow and count > (_FILLED if tensor.dtype in FLOATS else _FILLED_INTEGERS)):
             return make(tensor, DEVICE, name)
-        values = torch.empty(tensor.shape, dtype=getattr(torch, tensor.dtype), device=DEVICE)
-        values = lay_out(values, tensor.layout, DEVICE)
+        dtype = getattr(torch, tensor.dtype)
+        if tensor.layout == "transposed" and len(tensor.shape) > 1:
+            *batch, rows, columns = tensor.shape
+            values = torch.empty((*batch, columns, rows), dtype=dtype, device=DEVICE).transpose(
+                -1, -2
+            )
+        else:
+            values = torch.empty(tensor.shape, dtype=dtype, device=DEVICE)
+            values = lay_out(values, tensor.layout, DEVICE)
         return values.requires_grad_() if tensor.requires_grad else values
 
     ran = runs.Ran()

@@ -44,6 +44,7 @@ class Builder(Arithmetic):
     """
 
     run: Running
+    skims = False  # whether a loop takes only its first and last turns
 
     def begin(self, run: Running) -> None:
         self.run = run

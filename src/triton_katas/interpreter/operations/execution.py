@@ -27,7 +27,7 @@ def execute(kernel: Any, launch: Launch) -> None:
     """Run the programs in turn on the tensors' own memory, up to a `Fault` or a `KernelError`."""
     function, types = rewritten(kernel.fn), annotations(kernel.fn)
     run = Running(launch, state.watch, AddressSpace(launch.tensors))
-    if (count := math.prod(launch.grid)) > MOST_PROGRAMS:
+    if (count := math.prod(launch.grid)) > MOST_PROGRAMS and not builder.skims:
         limit = f"past the interpreter's limit of {MOST_PROGRAMS:,}"
         raise run.unsupported(f"A grid of {count:,} programs, {limit},")
     builder.begin(run)

@@ -1,8 +1,9 @@
-"""Looks into a running kernel: what its variables hold, and where NaN and infinity are born."""
+"""Looks into a running kernel: what its variables hold, and where bad values are born."""
 
 import contextlib
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from triton_katas.interpreter.core.regions import Array
 from triton_katas.interpreter.operations.builder import builder
 from triton_katas.interpreter.operations.handles import Handle, numbers, rounded
 
-_SIGNS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
+SIGNS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
+_CANCELLED = 2**10  # how many times smaller than its operands a sum must be
 
 
 def glance(value: Any) -> tuple[str, int, object] | None:
@@ -60,8 +62,8 @@ def births(healed: Collection[tuple[int, bool]] = ()) -> Iterator[list[Birth]]:
                 result = rounded(np.where(born, 1.0, numbers(result)), result.dtype)
         return result
 
-    def watched(method: Callable[..., Handle], describe: Callable[..., Any]) -> Any:
-        def call(*args: Any, **keywords: Any) -> Handle:
+    def watched(describe: Callable[..., Any]) -> Any:
+        def call(method: Callable[..., Handle], *args: Any, **keywords: Any) -> Handle:
             result = method(*args, **keywords)
             if not result.dtype.is_floating() or np.isfinite(values := numbers(result)).all():
                 return result
@@ -78,13 +80,45 @@ def births(healed: Collection[tuple[int, bool]] = ()) -> Iterator[list[Birth]]:
         "create_dot": _dot,
         "create_masked_load": _load,
     }
-    for name, describe in hooks.items():
-        setattr(builder, name, watched(getattr(builder, name), describe))
-    try:
+    with hooked(**{name: watched(describe) for name, describe in hooks.items()}):
         yield found
+
+
+@contextlib.contextmanager
+def hooked(**hooks: Callable[..., Any]) -> Iterator[None]:
+    """In this block, call each hook in place of that method of the builder, which it gets first."""
+    for name, hook in hooks.items():
+        setattr(builder, name, partial(hook, getattr(builder, name)))
+    try:
+        yield
     finally:
         for name in hooks:
             delattr(builder, name)
+
+
+@contextlib.contextmanager
+def cancellations(nudged: int | None = None) -> Iterator[dict[tuple[str, int], str]]:
+    """Note each line with a float32 sum that loses most of its digits, and its operands.
+
+    On the line `nudged`, those sums come out as if an operand had been rounded the other way.
+    """
+    found: dict[tuple[str, int], str] = {}
+
+    def binary(method: Callable[..., Handle], left: Handle, right: Handle, op: Any) -> Handle:
+        result = method(left, right, op)
+        if result.dtype.name != "fp32" or op not in (np.add, np.subtract):
+            return result
+        a, b = np.broadcast_arrays(left.data, right.data)
+        if not (lost := np.abs(result.data) * _CANCELLED < np.abs(a)).any():
+            return result
+        place = user_line()
+        found.setdefault(place, f"{a[lost][0]:.9g} {SIGNS[op.__name__]} {b[lost][0]:.9g}")
+        if place[1] != nudged:
+            return result
+        return Handle(result.data + np.where(lost, np.spacing(a), 0), result.dtype)
+
+    with hooked(binary_op=binary):
+        yield found
 
 
 # Each of these returns the lanes on which a NaN would be new, the same for an infinity, and a
@@ -101,7 +135,7 @@ def _elementwise(values: Array, operands: Sequence[Handle], form: str) -> Any:
 
 
 def _binary(values: Array, left: Handle, right: Handle, op: Any) -> Any:
-    form = f"{{}} {_SIGNS[name]} {{}}" if (name := op.__name__) in _SIGNS else f"{name}({{}}, {{}})"
+    form = f"{{}} {SIGNS[name]} {{}}" if (name := op.__name__) in SIGNS else f"{name}({{}}, {{}})"
     return _elementwise(values, (left, right), form)
 
 

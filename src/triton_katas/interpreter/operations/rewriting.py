@@ -1,8 +1,8 @@
 """Turns a kernel's source into a Python function that means what the compiled kernel does."""
 
 import ast
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from triton_katas.interpreter.core.signatures import parse
@@ -17,12 +17,29 @@ _ORDERINGS = {
     ast.Eq: "eq",
     ast.NotEq: "ne",
 }
+_made_of: dict[Callable[..., Any], Callable[..., Any]] = {}
 
 
-@cache
 def rewritten(function: Callable[..., Any]) -> Callable[..., Any]:
     """Return the function to interpret. It keeps the original's file, lines and globals."""
-    tree = parse(function)
+    if function not in _made_of:
+        _made_of[function] = _made(function, parse(function))
+    return _made_of[function]
+
+
+@contextmanager
+def revised(kernel: Any, tree: ast.FunctionDef) -> Iterator[None]:
+    """In this block, interpret this definition in place of a top-level kernel's own."""
+    while hasattr(kernel, "fn"):
+        kernel = kernel.fn
+    own, _made_of[kernel] = rewritten(kernel), _made(kernel, tree)
+    try:
+        yield
+    finally:
+        _made_of[kernel] = own
+
+
+def _made(function: Callable[..., Any], tree: ast.FunctionDef) -> Callable[..., Any]:
     tree.decorator_list, tree.returns, tree.args.defaults = [], None, []
     tree.args.kw_defaults = [None] * len(tree.args.kwonlyargs)
     for parameter in ast.walk(tree.args):
@@ -37,7 +54,7 @@ def rewritten(function: Callable[..., Any]) -> Callable[..., Any]:
     maker.body[0].value.id = tree.name
     maker.body.insert(0, _Rewriter().visit(tree))
     names: dict[str, Any] = {}
-    code = compile(ast.fix_missing_locations(module), function.__code__.co_filename, "exec")
+    code = compile(module, function.__code__.co_filename, "exec")
     exec(code, function.__globals__, names)
 
     made: Callable[..., Any] = names["make"](**scope)
@@ -52,19 +69,26 @@ def _closure(function: Callable[..., Any]) -> dict[str, Any]:
     return {name: cell.cell_contents for name, cell in cells}
 
 
-def _helper(name: str) -> ast.expr:
-    return ast.Attribute(ast.Name(_HELPERS, ast.Load()), name, ast.Load())
+def _at(node: ast.expr) -> dict[str, Any]:
+    """Return a place on this node's first line alone, since Python blames a method's last line."""
+    line, column = node.lineno, node.col_offset
+    return {"lineno": line, "end_lineno": line, "col_offset": column, "end_col_offset": column}
+
+
+def _helper(name: str, at: ast.expr) -> ast.expr:
+    return ast.Attribute(ast.Name(_HELPERS, ast.Load(), **_at(at)), name, ast.Load(), **_at(at))
 
 
 def _call(name: str, at: ast.expr, *args: ast.expr) -> ast.expr:
-    call = ast.Call(_helper(name), [*args], [])
-    for node in (call, *ast.walk(call.func)):  # one line, since Python blames a method's last line
-        ast.copy_location(node, at)
-    call.func.end_lineno, call.func.end_col_offset = at.lineno, at.col_offset
-    return call
+    return ast.copy_location(ast.Call(_helper(name, at), [*args], []), at)
 
 
 class _Rewriter(ast.NodeTransformer):
+    def visit_Name(self, node: ast.AST) -> ast.AST:
+        return node  # most nodes are leaves, and need no search
+
+    visit_Constant = visit_arg = visit_Load = visit_Name
+
     def visit_Assign(self, node: ast.Assign) -> ast.AST:
         self.generic_visit(node)
         several = isinstance(node.targets[0], ast.Tuple | ast.List)
@@ -81,7 +105,7 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         match node.iter:
             case ast.Call(func=ast.Name(id="range")) as call:
-                call.func = ast.copy_location(_helper("Loop"), call.func)
+                call.func = _helper("Loop", call.func)
         return node
 
     def _test(self, node: ast.If | ast.IfExp | ast.While | ast.Assert, helper: str) -> ast.AST:
@@ -112,13 +136,14 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
         self.generic_visit(node)
-        word = ast.Constant("and" if isinstance(node.op, ast.And) else "or")
+        word = ast.Constant("and" if isinstance(node.op, ast.And) else "or", **_at(node))
         nothing = ast.arguments([], [], None, [], [], None, [])
-        return _call("joined", node, word, *(ast.Lambda(nothing, value) for value in node.values))
+        later = (ast.Lambda(nothing, value, **_at(node)) for value in node.values)
+        return _call("joined", node, word, *later)
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         self.generic_visit(node)
         if len(node.ops) == 1 or any(type(op) not in _ORDERINGS for op in node.ops):
             return node
-        names = ast.Tuple([ast.Constant(_ORDERINGS[type(op)]) for op in node.ops], ast.Load())
+        names = ast.Constant(tuple(_ORDERINGS[type(op)] for op in node.ops), **_at(node))  # type: ignore[arg-type]
         return _call("chained", node, names, node.left, *node.comparators)

@@ -16,6 +16,7 @@ from triton_katas.interpreter.operations.builder import builder, semantic
 
 # A bounded loop that polls without effect for this long is not worth telling from a deadlock.
 _PATIENCE = 2000
+_SKIMMED_TURNS = 64  # of all the `while` loops of a program, whose last turns are unknown
 
 
 class BlockCondition(ValueError):
@@ -44,7 +45,8 @@ class Loop:
                 "constant step, and takes any other to be positive. Write the step as a literal "
                 "or a `tl.constexpr`, or count up and work the index out."
             )
-        for index in range(start, end, step):
+        turns = range(start, end, step)
+        for index in turns[:: max(1, len(turns) - 1)] if builder.skims else turns:
             yield semantic.scalar_constant(index, dtype)
 
 
@@ -84,7 +86,9 @@ def truth(condition: Any) -> bool:
 def keep_going(condition: Any) -> bool:
     """The test of a `while`, which must not spin on a program that has yet to start."""
     run = builder.run
-    run.idle_turns = run.idle_turns + 1 if run.polled else 0
+    run.idle_turns = run.idle_turns + 1 if run.polled or builder.skims else 0
+    if builder.skims and run.idle_turns > _SKIMMED_TURNS:
+        return False
     run.polled = False
     if run.idle_turns > _PATIENCE:
         raise run.unsupported("A program that waits for another")
