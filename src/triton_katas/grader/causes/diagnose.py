@@ -1,7 +1,6 @@
 """Names the likely cause of a failure, where an experiment supports one."""
 
 import contextlib
-import itertools
 import math
 import time
 from collections.abc import Iterator, Sequence
@@ -118,7 +117,9 @@ def _repair(session: Session, failure: Failure, birth: Cause | None, end: float)
         edits = [*there, *edits]
     trials = Trials(session, probe, failure.passed, failure.later, usual)
     found = None
-    for edit in itertools.takewhile(lambda _: time.process_time() < end, edits):
+    for edit in edits:
+        if time.process_time() > end:
+            break
         if trials.mends(edit, end + CONFIRM_SECONDS):
             if not trials.hides(edit, end + CONFIRM_SECONDS):
                 found = edit

@@ -9,7 +9,7 @@ from triton_katas.grader.causes.sites import Edit, Site, quoted
 from triton_katas.submission.syntax import called, calls, names, parameters
 
 _REDUCTIONS = ("sum", "max", "min", "argmax", "argmin", "cumsum", "dot")
-_FILLS = {"0": 1.0, '-float("inf")': 0.7, 'float("inf")': 0.05, "1": 0.05}
+_FILLS = {"0": 1.0, '-float("inf")': 0.7, 'float("inf")': 0.05, "1": 0.05, "-1": 0.05}
 ACCESSES = {"load": 1, "store": 2, "atomic_add": 2, "atomic_max": 2, "atomic_min": 2}
 """The place of each one's mask among its arguments."""
 

@@ -28,6 +28,11 @@ def renames(site: Site, node: ast.Name) -> Iterator[Edit]:
         return
     near, known = neighbours(site, node), frozenset(scope.kinds)
     here = Counter(each.id for each in site.nodes if isinstance(each, ast.Name))
+    siblings = [
+        *getattr(parent, "elts", ()),
+        *(parent.args if isinstance(parent, ast.Call) else ()),
+    ]
+    items = [each.id for each in siblings if isinstance(each, ast.Name)]
     calm = site.calm.traces if site.calm else {}
     shown = parent if isinstance(parent, ast.expr) else node
     for new, other in scope.kinds.items():
@@ -51,6 +56,7 @@ def renames(site: Site, node: ast.Name) -> Iterator[Edit]:
             "old is read often": math.log1p(reads[old]),
             "new is in the statement": new in here,
             "old is in it twice": here[old] > 1,
+            "old is an item twice": items.count(old) > 1,
             "new is fresh": site.freshness(new),
             "old is fresh": site.freshness(old),
             "equal where it passed": calm.get(new, 0) == calm.get(old, 1),

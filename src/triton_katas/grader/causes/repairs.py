@@ -34,6 +34,7 @@ def candidates(
     text, body_of = Text(submission), functools.cache(Body)
     regions, stopped = _regions(text, failing, finding), finding.code in _STOPPED
     launched: Scopes = {k: Scope() for k in kernels(submission.tree) if k.body[-1] in failing}
+    of_values = not stopped and finding.code not in _OF_ADDRESSES
     found: list[Edit] = []
     far = case is not None and "far" in case.layouts  # so an offset passed 2^31
     for statement, scope in {**failing, **launched}.items():
@@ -41,7 +42,7 @@ def candidates(
         if case and case.advisory and not body.is_kernel:
             continue  # an edit of host code can end the process, and the file has passed
         calm = passing.get(statement, Scope()) if passing and scope.visits else None
-        site = Site(text, body, statement, scope, calm, regions, stopped)
+        site = Site(text, body, statement, scope, calm, regions, stopped, of_values)
         found += (
             pieces.wider(site)
             if far
@@ -77,16 +78,32 @@ def _regions(text: Text, ran: Iterable[ast.stmt], finding: Finding) -> dict[ast.
             seeds = [
                 n for n in ast.walk(function) if isinstance(getattr(n, "func", 0), ast.Subscript)
             ]
+            if not (of_addresses or stopped):
+                regions |= dict.fromkeys(
+                    _feeding(text, function, _passed_on(text, function)), "passed on"
+                )
         if inside and stopped:
             seeds = [*inside]
         where = f"on the way to {how}" if is_kernel(function) or inside else "feeding a launch"
         regions |= dict.fromkeys(_feeding(text, function, seeds), where)
+        for test in (n.test for n in ast.walk(function) if isinstance(n, ast.If) and _refuses(n)):
+            regions |= {} if stopped else {test: "in a refusal"}
         if inside and of_addresses and is_kernel(function):
             access = [*_addresses(inside[0]), *calls(inside[0], *pieces.ACCESSES)]
             regions |= dict.fromkeys(access, "in the access")
         for call in calls(function, "store") if of_addresses else ():
             regions |= dict.fromkeys(call.args[1:2], "beside the way")
     return regions | dict.fromkeys(here if stopped else (), "at the error")
+
+
+def _refuses(node: ast.If) -> bool:
+    return isinstance(node.body[0], ast.Raise)
+
+
+def _passed_on(text: Text, function: ast.FunctionDef) -> list[ast.AST]:
+    """Return what host code hands to the file's other functions, or back to its caller."""
+    own = {*text.submission.functions, "apply", "save_for_backward"}
+    return [n for n in ast.walk(function) if isinstance(n, ast.Return)] + [*calls(function, *own)]
 
 
 def _addresses(tree: ast.AST) -> Iterator[ast.AST]:

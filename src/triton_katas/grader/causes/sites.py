@@ -19,6 +19,7 @@ Span = tuple[int, int]  # of characters in the file
 Clues = dict[str, float]
 Change = tuple[Span, str]
 _WIDEST_QUOTE = 60
+_KINDS = {"float": "a float", "int": "an index", "mask": "a mask", "pointer": "a pointer"}
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,7 @@ class Site:
     calm: Scope | None  # its scope in the tests that passed; empty if it did not run in them
     regions: Mapping[ast.AST, str]  # how each part of the file bears on what went wrong
     stopped: bool  # whether the test ended in an error, and not in a wrong result
+    of_values: bool  # whether only the numbers were wrong, and no address
 
     @cached_property
     def nodes(self) -> list[ast.AST]:
@@ -142,12 +144,27 @@ class Site:
 
     def could_be_tried(self, node: ast.AST, clues: Clues) -> bool:
         """Return whether the search could get as far as an edit with these clues."""
-        return weights.score(clues | {self.region(node): 1}) > weights.HOPELESS
+        return weights.score(clues | {self.region(node): 1} | self.bearing(node)) > weights.HOPELESS
 
     def region(self, node: ast.AST) -> str:
         while node not in self.regions:
             node = self.text.parents[node]
         return self.regions[node]
+
+    def bearing(self, node: ast.AST) -> Clues:
+        """Say what kind of value is edited, where the result was wrong and its addresses right."""
+        if not self.of_values:
+            return {}
+        if node not in self._bearings:
+            whole = node if isinstance(node, ast.expr) else self.statement
+            kind = self.kind(whole)[0]
+            kind = "float" if isinstance(getattr(node, "value", None), float) else kind
+            self._bearings[node] = {f"a wrong value, and {_KINDS.get(kind, 'neither')}": 1}
+        return self._bearings[node]
+
+    @cached_property
+    def _bearings(self) -> dict[ast.AST, Clues]:
+        return {}
 
     def edit(
         self, node: ast.AST, changes: Sequence[Change], odds: float, says: str, family: str = ""
@@ -156,6 +173,7 @@ class Site:
         clues = {"odds": math.log(odds), self.region(node): 1.0}
         if self.calm is not None and not self.calm.visits:
             clues["ran only when it failed"] = 1
+        clues |= self.bearing(node)
         line = self.text.line_at(changes[0][0][0])
         kin = f"{self.body.is_kernel} {family}" if family else None
         return Edit(tuple(changes), line, clues, says, kin)

@@ -65,7 +65,9 @@ def _added_terms(site: Site, node: ast.expr) -> Iterator[Edit]:
     is_part = (
         isinstance(parent, ast.Attribute | ast.Subscript) or getattr(parent, "func", 0) is node
     )
-    if is_part or not isinstance(node, ast.Name | ast.Call | ast.Subscript | ast.BinOp):
+    if isinstance(node, ast.Constant) and node.value == 1 and node.value is not True:
+        kind = "float"  # as in `1 - p`
+    elif is_part or not isinstance(node, ast.Name | ast.Call | ast.Subscript | ast.BinOp):
         return
     kind = kind or ("int" if any(calls(node, "program_id", "arange")) else "")
     summed = isinstance(parent, ast.BinOp | ast.AugAssign) and isinstance(parent.op, ast.Add)

@@ -83,7 +83,9 @@ def _kin(site: Site, node: ast.Name | ast.Attribute, old: str) -> Iterator[Edit]
             odds = 2.0 if new == group[0] else 0.3 if old == "store" else 0.8
             if new != old:
                 change = (end - len(old), end), new
-                yield site.within(node, [change], odds, lesson.format(old)).given({"kin": 1})
+                yield site.within(node, [change], odds, lesson.format(old)).given(
+                    {"kin": 1, "kin, for a value": site.of_values}
+                )
 
 
 def _constants(site: Site, node: ast.Constant) -> Iterator[Edit]:
@@ -115,7 +117,9 @@ def _constants(site: Site, node: ast.Constant) -> Iterator[Edit]:
             new == "0" and isinstance(parent, ast.UnaryOp)
         ):
             clue = "constant to name" if new in site.scope.kinds else "constant"
-            yield site.within(shown, [(site.text.span(node), new)], odds).given({clue: 1})
+            yield site.within(shown, [(site.text.span(node), new)], odds).given(
+                {clue: 1, "a float constant": type(value) is float}
+            )
 
 
 def _operators(
@@ -127,7 +131,7 @@ def _operators(
     assert found, "something stands between two operands"
     for new, odds in _OPERATORS.get(found[0], {}).items():
         change = (start + found.start(), start + found.end()), new
-        clues = {"operator": 1.0}
+        clues = {"operator": 1.0, "operator on floats": site.kind(node)[0] == "float"}
         yield site.within(node, [change], odds, _LESSONS.get((found[0], new), "")).given(clues)
 
 
