@@ -1,6 +1,7 @@
 """Each part of a spec can fail, and the judging core needs no process."""
 
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -46,7 +47,7 @@ CASES = {
 }
 
 
-def judge_double(case, edits):
+def judge_double(case, edits, **rules):
     from triton_katas import interpreter
     from triton_katas.grader.judge import judge
     from triton_katas.grader.session import Session, Task
@@ -63,11 +64,13 @@ def judge_double(case, edits):
         tolerance="",
         cases=[CASES[case], CASES["plain"]],
         trace=CASES["plain"],
-        rules=Rules(grid_rank=1),
+        rules=Rules(grid_rank=1, **rules),
     )
     session = Session(Submission(source, "<double>"), task=Task("double", spec, DOUBLE))
     findings = judge(session)
     assert "triton_katas.grader.check" not in sys.modules
+    if rules:
+        return [f"{finding.code}: {finding.message}" for finding in findings]
     return [(finding.code, finding.severity) for finding in findings]
 
 
@@ -99,3 +102,28 @@ def test_a_case_fails_exactly_when_it_should(in_child, case, edits, code):
 
 def test_an_advisory_case_only_warns(in_child):
     assert in_child(judge_double, "advisory", {}) == [("constraint", "warning")]
+
+
+STORE = "    tl.store(y + i"
+DOT = {STORE: f"    tl.dot(*[tl.zeros((16, 16), tl.float16)] * 2)\n{STORE}"}
+LOOP = {STORE: f"    for _ in range(1):\n    {STORE}"}
+CONFIGS = "[triton.Config({}, num_warps=warps) for warps in %s]"
+TUNED = {"@triton.jit": f"@triton.autotune({CONFIGS % '(1, 2)'}, [])\n@triton.jit"}
+ONE_CONFIG = {"@triton.jit": f"@triton.autotune({CONFIGS % '(1,)'}, [])\n@triton.jit"}
+TIMED = {"    return y": "    triton.testing.do_bench(lambda: None)\n    return y"}
+
+
+@pytest.mark.parametrize(
+    ("rules", "breaks", "says", "keeps"),
+    [
+        ({"dot": "always"}, {}, "`tl.dot` on every path", DOT),
+        ({"uses": ("triton.autotune",)}, {}, "never uses it", TUNED),
+        ({"tiled": True}, {}, "a loop over K", LOOP),
+        ({"timing": False}, TUNED, "is autotuned", ONE_CONFIG),
+        ({"timing": False}, TIMED, "times a call", {}),
+    ],
+)
+def test_a_rule_fails_exactly_when_it_is_broken(in_child, rules, breaks, says, keeps):
+    first, *_ = in_child(partial(judge_double, **rules), "plain", breaks)
+    assert first.startswith("constraint") and says in first
+    assert in_child(partial(judge_double, **rules), "plain", keeps) == []

@@ -14,6 +14,7 @@ import torch
 from triton_katas import interpreter
 from triton_katas.errors import Code
 from triton_katas.grader import conduct, rules, values
+from triton_katas.grader.calling import backward, forward, pulled, several
 from triton_katas.grader.findings import Rejected
 from triton_katas.grader.host_work import host_work
 from triton_katas.grader.mismatches import Mismatch
@@ -22,7 +23,7 @@ from triton_katas.interpreter import Launch
 from triton_katas.spec import Case, Expect, Spec
 from triton_katas.spec.model import Expected
 from triton_katas.spec.tensors import BigView, dtype_name, make_arguments, to_host
-from triton_katas.submission.file import bound, describe
+from triton_katas.submission.file import describe
 
 
 @dataclass(frozen=True)
@@ -133,21 +134,21 @@ class _Trial:
         host, grad = to_host(self.args), to_host(self.grad)
         expected = self.spec.reference(**to_host(self.args))
         returned = self._forward(self.args)
-        forward = self.record.forward = list(self.launches)
+        launched = self.record.forward = list(self.launches)
         found = self._pair(returned, expected)
         self.record.results = [tensor for tensor, _ in found.values()]
         self._check_inputs(host)
         ratios = [self._compare(name, *pair) for name, pair in found.items()]
-        rules.check_call(self.session, self.spec.rules, forward, host, self.case.sms)
+        rules.check_call(self.session, self.spec.rules, launched, host, self.case.sms)
         self._check_work(host, found)
         if self.case.grad is not None:
             assert self.spec.gradients is not None, "a case with `grad` needs Spec.gradients"
             gradients = self.record.gradients = self._backward(returned)
-            self.record.backward = self.launches[len(forward) :]
+            self.record.backward = self.launches[len(launched) :]
             self._check_inputs(host)
             self._check_unchanged("the incoming gradient", self.grad, grad)
             ratios += self._compare_gradients(gradients, self.spec.gradients(grad, **host))
-            lazy = len(self.launches) == len(forward) and not self.spec.rules.torch_finishes
+            lazy = len(self.launches) == len(launched) and not self.spec.rules.torch_finishes
             if lazy and self._is_work(host, found):
                 raise Rejected(
                     Code.TORCH_DOES_THE_WORK, "the backward pass launches no kernel.", self.line
@@ -202,25 +203,20 @@ class _Trial:
             conduct.note(self.session, self.spec.rules, self.record, self.case.name)
 
     def _forward(self, args: dict[str, Any]) -> Any:
-        launcher, call = self.launcher.function, self.case.call
         follow = self.session.interpreted and not (self.case.raises or self.case.slices)
         hooks = {"before": self.provenance.before, "after": self.provenance.after}
         with self._running(**(hooks if follow else {})):
-            return call(launcher, **args) if call else bound(launcher, args)()
+            return forward(self.launcher.function, self.case, args)
 
     def _backward(self, returned: Any) -> dict[str, Any]:
         if self.case.grad is None:
             return {}
-        wanting = {name: tensor for name, tensor in self.tensors.items() if tensor.requires_grad}
-        pairs = zip(several(returned), several(self.grad), strict=False)
-        results, grads = zip(*(pair for pair in pairs if pair[1] is not None), strict=True)
-        if not all(result.requires_grad for result in results):
+        if not all(result.requires_grad for result, _ in pulled(returned, self.grad)):
             message = "the output is cut off from autograd, so no gradient reaches the inputs."
             raise Rejected(Code.WRONG_GRADIENT, message, self.line)
         follow = self.ruled and self.spec.rules.stored_gradients
         with self._running(**({"after": self.provenance.after} if follow else {})):
-            found = torch.autograd.grad(results, list(wanting.values()), grads, allow_unused=True)
-        return dict(zip(wanting, found, strict=True))
+            return backward(self.tensors, returned, self.grad)
 
     def _pair(self, returned: Any, expected: Expected) -> dict[str, tuple[Any, Expect]]:
         """Return each output with its expectation, by the name that findings give it."""
@@ -319,11 +315,6 @@ class _Trial:
     def _check_provenance(self, host: dict[str, Any], results: dict[str, Any]) -> None:
         inputs = {n: host[n] for n, t in self.tensors.items() if t.is_floating_point()}
         self.provenance.check(self.session, inputs, results)
-
-
-def several(value: Any) -> tuple[Any, ...]:
-    """Return a launcher's outputs, or their gradients, as a tuple even if there is one."""
-    return tuple(value) if isinstance(value, tuple | list) else (value,)
 
 
 @contextlib.contextmanager

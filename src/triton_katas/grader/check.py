@@ -13,7 +13,7 @@ from triton_katas.errors import Code, KatasError
 from triton_katas.grader import jobs
 from triton_katas.grader.cost import waste
 from triton_katas.grader.cost.ledger import Cost
-from triton_katas.grader.findings import Finding, Unchecked, ordered, unjudged
+from triton_katas.grader.findings import Finding, Unchecked, needing_a_gpu, ordered, unjudged
 from triton_katas.grader.jobs import Settings
 from triton_katas.grader.steps import Progress, emitted, step
 from triton_katas.grader.verdict import Verdict
@@ -136,7 +136,7 @@ class _Check:
             return self._verdict(INTERPRETER, findings + compiled)
         warnings += [] if errors else compiled
         if not gpu or any(warning.code == Code.CPU_TENSOR for warning in warnings):
-            return self._verdict(INTERPRETER, [*map(_needs_a_gpu, errors), *warnings])
+            return self._verdict(INTERPRETER, [*map(needing_a_gpu, errors), *warnings])
         return self._on_gpu(errors, warnings)
 
     def _on_gpu(self, errors: list[Finding], warnings: list[Finding]) -> Verdict:
@@ -149,7 +149,7 @@ class _Check:
         failed = any(finding.severity == "error" for finding in found)
         if failed and (fault := runner.Child("gpu").call(jobs.gpu_fault)):
             skipped = Finding(Code.SKIPPED, fault, None, "warning")
-            return self._verdict(INTERPRETER, [*map(_needs_a_gpu, errors), skipped, *warnings])
+            return self._verdict(INTERPRETER, [*map(needing_a_gpu, errors), skipped, *warnings])
         if errors:
             message = "the interpreter cannot run this file, so its accesses were not checked."
             warnings.append(Finding(Code.SKIPPED, message, errors[0].line, "warning"))
@@ -164,13 +164,3 @@ class _Check:
     def _printed(self, text: str) -> None:
         self.output.append(text)
         self.progress.printed(text)
-
-
-def _needs_a_gpu(error: Finding) -> Finding:
-    if error.code == Code.CANNOT_JUDGE:
-        return error
-    message = (
-        "cannot judge without a GPU: the kernel compiles, but Triton's interpreter cannot run it.\n"
-        f"{error.message}"
-    )
-    return Finding(Code.CANNOT_JUDGE, message, error.line)

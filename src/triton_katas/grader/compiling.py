@@ -14,6 +14,7 @@ from triton_katas.grader.adapter import bare
 from triton_katas.grader.cases import call_case
 from triton_katas.grader.findings import Finding, Rejected
 from triton_katas.grader.harness import DEVICE_NOTICES
+from triton_katas.grader.refusals import finding_of
 from triton_katas.grader.session import Session
 from triton_katas.interpreter.compiler.pipeline import Compiled
 from triton_katas.interpreter.launching.offline import compiling
@@ -100,19 +101,13 @@ def _refusals(session: Session, reports: Sequence[Compiled]) -> Iterator[Finding
     asserted = {n for call in assertions for n in range(call.lineno, (call.end_lineno or 0) + 1)}
     for report in reports:
         if refusal := report.refusal:
-            constants = ", ".join(f"{name}={value}" for name, value in report.constants.items())
-            how = f"Compiled for {report.target}{f' with {constants}' * bool(constants)}."
-            finding = Finding(refusal.code, f"{refusal.message}\n{how}", refusal.line)
-            home = session.submission.home_of(report.kernel)
-            if home and refusal.line != report.call_line:
-                message = f"{finding.message}\nThat is on line {refusal.line} of {home}."
-                finding = Finding(refusal.code, message)
+            file = session.submission
             refused = [r for r in reports if r.call_line == report.call_line and r.refusal]
-            if not (refusal.skippable and report.tuning and len(refused) < report.tuning.count):
+            others = report.tuning is not None and len(refused) < report.tuning.count
+            home = str(file.home_of(report.kernel) or file.filename)
+            finding = finding_of(report, file, home, file.filename, others)
+            if not (refusal.skippable and others and refusal.line in asserted):  # on purpose
                 yield finding
-            elif refusal.line not in asserted:  # an assertion rules a config out on purpose
-                message = f"{finding.message}\nThe autotuner skips this config, and takes another."
-                yield replace(finding, message=message).as_warning()
 
 
 def _on_smaller_cards(session: Session, shared: int, action: Action) -> list[Finding]:

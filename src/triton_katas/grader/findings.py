@@ -130,6 +130,17 @@ def unjudged(error: BaseException) -> Finding:
     return Finding(Code.CANNOT_JUDGE, str(error))
 
 
+def needing_a_gpu(error: Finding) -> Finding:
+    """Return what the interpreter's error means, once the compiler has accepted the kernel."""
+    if error.code == Code.CANNOT_JUDGE:
+        return error
+    message = (
+        "cannot judge without a GPU: the kernel compiles, but Triton's interpreter cannot run it.\n"
+        f"{error.message}"
+    )
+    return Finding(Code.CANNOT_JUDGE, message, error.line)
+
+
 def our_fault(traceback: str) -> Finding:
     """Return the finding for an error in the grader's own code."""
     return Finding(Code.CANNOT_JUDGE, f"the grader itself failed:\n{traceback}")

@@ -20,7 +20,7 @@ _LARGEST_CLEARED = 2**26  # bytes; a larger tensor gets new pages, which hold ze
 def look(session: Session, warn: Callable[[Finding], None]) -> None:
     """Skim each huge case, and `warn` of every overflow. Host code may still fill the memory."""
     for case in session.task.spec.cases:
-        if case.gpu_only and case.slices and not case.call:
+        if case.gpu_only and case.slices:
             _skim(session, case, warn)
 
 

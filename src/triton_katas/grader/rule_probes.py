@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from triton_katas.errors import Code
+from triton_katas.grader.calling import forward
 from triton_katas.grader.findings import Rejected
 from triton_katas.grader.session import DEVICE, Session
 from triton_katas.interpreter import Array, Launch
 from triton_katas.spec import Case
 from triton_katas.spec.tensors import make_arguments
-from triton_katas.submission.file import bound
 from triton_katas.submission.syntax import calls
 
 _STRIP = 65  # consecutive programs: in one line of tiles, they are longer than any group
@@ -64,7 +64,7 @@ def _call(
     arguments = make_arguments(case, DEVICE) | dict(changes)
     aside = replace(session)  # these launches are not among those that were judged
     with aside.running(f"in the case {case.name}", spoil_empty=False, **settings) as watch:
-        output = bound(session.lookup(session.task.slug), arguments)()
+        output = forward(session.lookup(session.task.slug), case, arguments)
     return output, watch.launches
 
 

@@ -12,7 +12,7 @@ import torch
 from triton_katas.errors import Code
 from triton_katas.grader.adapter import roles
 from triton_katas.grader.adapter.replay import Recording, sizes_of
-from triton_katas.grader.cases import several
+from triton_katas.grader.calling import backward, forward
 from triton_katas.grader.cost import waste
 from triton_katas.grader.cost.ledger import Call, Cost, Figures, HostCall
 from triton_katas.grader.cost.meter import Meter, Tally, TooLong
@@ -23,7 +23,7 @@ from triton_katas.grader.session import DEVICE, Session
 from triton_katas.interpreter import Launch
 from triton_katas.spec import Case
 from triton_katas.spec.tensors import dtype_name, make_arguments
-from triton_katas.submission.file import Submission, bound
+from triton_katas.submission.file import Submission
 
 _MOST_ACCESSES = 800  # a second or two in the interpreter
 COUNTING = "while its cost was counted"
@@ -70,12 +70,8 @@ def make_call(session: Session, case: Case, figures: Figures, **settings: Any) -
         session.running(COUNTING, spoil_empty=False, **settings),
         host_work(session.submission, tensors) as work,
     ):
-        results = several(bound(session.lookup(session.task.slug), args)())
-        if grad is not None:
-            wanting = [tensor for tensor in tensors.values() if tensor.requires_grad]
-            pairs = zip(results, several(grad), strict=False)
-            outputs, grads = zip(*(pair for pair in pairs if pair[1] is not None), strict=True)
-            results += torch.autograd.grad(outputs, wanting, grads, allow_unused=True)
+        returned = forward(session.lookup(session.task.slug), case, args)
+        results = [returned, *backward(args, returned, grad).values()]
     move_into(figures, work)
     figures.inputs = _size([*args.values(), grad])
     figures.outputs = _size([*results, *(args[name] for name in session.task.spec.mutates)])

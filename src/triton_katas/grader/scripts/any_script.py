@@ -10,7 +10,7 @@ from pathlib import Path
 
 from triton_katas import runner
 from triton_katas.errors import Code
-from triton_katas.grader.findings import Finding, ordered, unjudged
+from triton_katas.grader.findings import Finding, needing_a_gpu, ordered, unjudged
 from triton_katas.grader.jobs import Settings
 from triton_katas.grader.steps import Progress, step
 from triton_katas.grader.verdict import Verdict
@@ -53,13 +53,8 @@ def _merged(interpreted: list[Finding], compiled: list[Finding]) -> list[Finding
     if any(f.severity == "error" and f.code == Code.COMPILE_ERROR for f in compiled):
         interpreted = [f for f in interpreted if f.code != Code.COMPILE_ERROR]
     elif not any(f.code == Code.SKIPPED for f in interpreted + compiled):
-        interpreted = [_needs_a_gpu(f) if f.code == Code.COMPILE_ERROR else f for f in interpreted]
+        interpreted = [needing_a_gpu(f) if f.code == Code.COMPILE_ERROR else f for f in interpreted]
     return compiled + interpreted
-
-
-def _needs_a_gpu(error: Finding) -> Finding:
-    message = "the kernel compiles, but Triton's interpreter cannot run it."
-    return Finding(Code.CANNOT_JUDGE, f"{message}\n{error.message}", error.line)
 
 
 def _interpret(

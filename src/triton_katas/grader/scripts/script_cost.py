@@ -38,7 +38,7 @@ def cost_of_script(
     job = partial(_interpret, file, list(arguments), target, settings.timeout)
     findings = step(job, "interpreter", settings, Progress(), printed, keep)
     if sheets:
-        job = partial(_compile, [*sheets.values()], file.filename, target, stage)
+        job = partial(_compile, [*sheets.values()], file, target, stage)
         findings = step(job, "compiler", settings, Progress(), lambda _: None, keep) + findings
     elif not findings:
         findings = [Finding(Code.CANNOT_JUDGE, "the script launched no kernel.")]
@@ -53,7 +53,9 @@ def _interpret(
     return sheet_steps.interpret(file, arguments, target, seconds)
 
 
-def _compile(sheets: list[Sheet], filename: str, target: str, stage: str | None) -> list[Finding]:
+def _compile(
+    sheets: list[Sheet], file: Submission, target: str, stage: str | None
+) -> list[Finding]:
     from triton_katas.grader.scripts import sheet_steps
 
-    return sheet_steps.compile_all(sheets, filename, target, stage)
+    return sheet_steps.compile_all(sheets, file, target, stage)

@@ -1,10 +1,8 @@
 """The two steps of `katas run FILE`, each in its own child: interpret it, compile its launches."""
 
-import ast
 import pickle
-import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +11,7 @@ from triton_katas.errors import Code
 from triton_katas.grader.findings import Finding, OutOfTime, Rejected
 from triton_katas.grader.harness import DEVICE_NOTICES, Harness
 from triton_katas.grader.jobs import time_limit
+from triton_katas.grader.refusals import finding_of
 from triton_katas.grader.scripts.hazards import Hazards
 from triton_katas.grader.scripts.pacing import paced
 from triton_katas.grader.scripts.staging import open_script, run_to_its_end
@@ -96,7 +95,10 @@ def compile_log(
                 message = f"`{launch.kernel}` and later launches were not compiled."
                 skipped = Finding(Code.SKIPPED, f"{message}\n{refusal.message}", None, "warning")
                 return [*findings, skipped]
-        findings += _refusals(reports, launch, file)
+        unlogged = launch.tuning is not None and len(reports) < launch.tuning.count
+        others = unlogged or any(not report.refusal for report in reports)
+        files = launch.file, launch.call_file
+        findings += [finding_of(each, file, *files, others) for each in reports if each.refusal]
         if every_config and (left := len(entries) - len(reports)):
             message = (
                 f"{left} of the {len(entries)} autotune configs of `{launch.kernel}` were not "
@@ -118,35 +120,3 @@ def _by_launch(log: Path) -> list[list[Entry]]:
             else:
                 groups.append([entry])
     return groups
-
-
-def _refusals(reports: list[Compiled], launch: Launch, file: Submission) -> Iterator[Finding]:
-    """Yield the findings in the reports of one launch's configs."""
-    unlogged = launch.tuning is not None and len(reports) < launch.tuning.count
-    spare = unlogged or any(not report.refusal for report in reports)
-    call_line = launch.call_line if launch.call_file == file.filename else None
-    for report in reports:
-        if not (refusal := report.refusal):
-            continue
-        constants = ", ".join(f"{name}={value}" for name, value in report.constants.items())
-        how = f"Compiled for {report.target}{f' with {constants}' * bool(constants)}."
-        lines, line = [refusal.message, how], call_line
-        at_launch = refusal.line == launch.call_line
-        if (where := launch.call_file if at_launch else launch.file) != file.filename:
-            lines.append(f"That is on line {refusal.line} of {where}.")
-        elif not at_launch:
-            line = _narrowed(file.tree, refusal.line, refusal.message)
-            lines += [f"The launch is on line {call_line}."] if call_line else []
-        if refusal.skippable and spare:
-            lines.append("The autotuner would skip this config.")
-        finding = Finding(refusal.code, "\n".join(lines), line)
-        yield finding.as_warning() if refusal.skippable and spare else finding
-
-
-def _narrowed(tree: ast.Module, line: int, message: str) -> int:
-    """The compiler blames a whole loop for a variable. Return the line in it that assigns that."""
-    loops = (node for node in ast.walk(tree) if isinstance(node, ast.For | ast.While))
-    body = next((loop.body for loop in loops if loop.lineno == line), [])
-    names = (node for part in body for node in ast.walk(part) if isinstance(node, ast.Name))
-    assigned = {name.id: name.lineno for name in names if isinstance(name.ctx, ast.Store)}
-    return next((assigned[word] for word in re.findall(r"\w+", message) if word in assigned), line)

@@ -17,6 +17,7 @@ from triton_katas.grader.findings import Finding, OutOfTime, Rejected
 from triton_katas.grader.harness import Harness
 from triton_katas.grader.host_work import HostWork, host_work
 from triton_katas.grader.jobs import time_limit
+from triton_katas.grader.refusals import finding_of
 from triton_katas.grader.scripts.pacing import paced
 from triton_katas.grader.scripts.staging import open_script, run_to_its_end
 from triton_katas.interpreter import Launch
@@ -95,7 +96,7 @@ def _specialisation(launch: Launch) -> object:
 
 
 def compile_all(
-    sheets: list[Sheet], filename: str, target: str, stage: str | None
+    sheets: list[Sheet], file: Submission, target: str, stage: str | None
 ) -> list[Finding]:
     """Add the compiler's figures, and a listing for each new binary. Return what is refused."""
     interpreter.install(target)
@@ -112,12 +113,9 @@ def compile_all(
             report = reports[sheet.entry] = entry.compiled(interpreter.find_target(target))
             if stage and report.code:
                 sheet.listing = interleaving.beside_source(report.code, stage, entry.launch.file)
-            if refusal := report.refusal:
-                in_file = entry.launch.file == filename and refusal.line != entry.launch.call_line
-                line = refusal.line if in_file else sheet.call_line
-                finding = Finding(refusal.code, refusal.message, line)
-                spared = refusal.code == Code.SKIPPED or (refusal.skippable and sheet.configs > 1)
-                findings.append(finding.as_warning() if spared else finding)
+            if report.refusal:
+                files = entry.launch.file, entry.launch.call_file
+                findings.append(finding_of(report, file, *files, sheet.configs > 1))
         report = reports[sheet.entry]
         sheet.figures.registers, sheet.figures.spills = report.registers, report.spills
         sheet.shared, sheet.matrix = report.shared, report.matrix

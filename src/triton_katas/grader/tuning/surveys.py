@@ -10,13 +10,13 @@ from triton_katas.errors import Code
 from triton_katas.grader import runs
 from triton_katas.grader.adapter import bare
 from triton_katas.grader.adapter.replay import sizes_of
+from triton_katas.grader.calling import backward, forward
 from triton_katas.grader.findings import Rejected
 from triton_katas.grader.runs import Sizes
 from triton_katas.grader.session import DEVICE, Session
 from triton_katas.interpreter import Launch
 from triton_katas.spec import FLOATS, Case, Tensor
 from triton_katas.spec.tensors import lay_out, make, realised
-from triton_katas.submission.file import bound
 
 _FILLED = 2**12  # elements, up to which a tensor gets its values: the host may read a small one
 _FILLED_INTEGERS = 2**24  # which may be indices
@@ -37,7 +37,7 @@ def survey(session: Session, case: Case) -> list[Launch]:
     return call(session, case, hollow=True, dry=True, **settings).launches
 
 
-def call(session: Session, case: Case, hollow: bool = False, **settings: Any) -> runs.Ran:
+def call(session: Session, case: Case, *, hollow: bool = False, **settings: Any) -> runs.Ran:
     """Run a case, backward pass included, and judge nothing. `settings` are the watch's.
 
     If `hollow`, large tensors are given no values, so that their memory stays untouched.
@@ -66,9 +66,8 @@ def call(session: Session, case: Case, hollow: bool = False, **settings: Any) ->
         with aside.running(f"in the case {case.name}", **settings) as watch:
             ran.launches = watch.launches
             args = realised(case.args, DEVICE, made)
-            returned = bound(session.lookup(session.task.slug), args)()
-            if case.grad is not None:
-                _backward(args, returned, realised({"grad": case.grad}, DEVICE, made)["grad"])
+            returned = forward(session.lookup(session.task.slug), case, args)
+            backward(args, returned, realised({"grad": case.grad}, DEVICE, made)["grad"])
     except Rejected as rejected:
         ran.stopped = rejected
     return ran
@@ -78,10 +77,3 @@ def run_sizes(session: Session, case: Case) -> Sizes:
     """Return the arguments with which a bare file's `run()` has the sizes of this case."""
     assert session.task.spec.bare is not None
     return bare.fitted(session, sizes_of(session.task.spec.bare, case.args))
-
-
-def _backward(args: dict[str, Any], returned: Any, grad: Any) -> None:
-    pairs = zip(returned, grad, strict=False) if type(grad) is tuple else [(returned, grad)]
-    results, grads = zip(*(pair for pair in pairs if pair[1] is not None), strict=True)
-    wanting = [arg for arg in args.values() if getattr(arg, "requires_grad", False)]
-    torch.autograd.grad(results, wanting, grads, allow_unused=True)

@@ -78,7 +78,7 @@ def _starts(session: Session, trial: Trial, tuning_runs: bool) -> list[_Start]:
             found.append((launch, {n: to_numpy(r.tensor) for n, r in launch.tensors.items()}))
 
     settings = {"before": note, "config": trial.config, "tuning_runs": tuning_runs}
-    surveys.call(session, trial.case, **settings)
+    surveys.call(session, trial.case, hollow=False, **settings)
     return found
 
 

@@ -92,7 +92,7 @@ class Lanes:
             if usual is None or (usual.place, usual.values.shape) != (now.place, now.values.shape):
                 return now.values, None  # the NaNs have changed the kernel's way
             spare = np.isnan(now.values) & ~np.isnan(usual.values)
-            whole = spare.all(now.axis, keepdims=True)  # such a result is itself a spare lane
+            whole = np.asarray(spare.all(now.axis, keepdims=True))  # its result is a spare lane
             if (counting := _counting(usual, spare & ~whole)).any():
                 entry = Entry(now.place, now.kind, float(usual.values[counting][0]))
                 found.setdefault(now.place, entry).lanes[number] = counting
