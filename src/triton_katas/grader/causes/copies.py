@@ -7,6 +7,7 @@ import contextlib
 import itertools
 from collections.abc import Iterator
 from dataclasses import replace
+from types import ModuleType
 
 from triton_katas.grader.causes.sites import Edit, Text
 from triton_katas.grader.harness import patched
@@ -23,6 +24,14 @@ def loaded(session: Session, source: str) -> Session:
     """Return a silent session of its own for this text. Raise what stops it from loading."""
     submission = Submission(source, f"<trial {next(_numbers)}>")
     return session.loading(submission, progress=lambda what: None)
+
+
+class _Swapped(Submission):
+    """A loaded file with an edit's text, for a test that loads it anew as on another GPU."""
+
+    def __init__(self, loaded: Submission, edit: Edit) -> None:
+        vars(self).update(vars(loaded))
+        self.source, self.filename = edit.apply(loaded.source), f"<trial {next(_numbers)}>"
 
 
 class Copies:
@@ -48,30 +57,30 @@ class Copies:
 
     @contextlib.contextmanager
     def quick(self, edit: Edit) -> Iterator[Session]:
-        """Give a session that runs the edited code, though its text may be the original's."""
+        """Give a session that runs the edited code, though its tree may be the original's."""
         if (node := next((n for n in self._swappable if self._holds(n, edit)), None)) is None:
             yield self.whole(edit)
             return
         spare = self._spare = self._spare or loaded(_lenient(self._session), self._text.source)
-        spare.warnings.clear()
+        module = spare.submission.module
+        trial = replace(spare, submission=_Swapped(spare.submission, edit))
         first = min(each.lineno for each in (node, *node.decorator_list))
         head = edit.apply(self._text.source[: self._text.span(node)[1]])
         text = "\n" * (first - 1) + head.split("\n", first - 1)[-1]
-        module = spare.submission.module
         if _is_kernel(node):
             (tree,) = ast.parse(text).body
             assert isinstance(tree, ast.FunctionDef)
             with revised(getattr(module, node.name), tree):
-                yield spare
+                yield trial
             return
         lazy = __future__.annotations.compiler_flag * hasattr(module, "annotations")
         with patched(module, node.name, lambda original: original):
             try:
-                _forget(spare)
+                _forget(module)
                 exec(compile(text, spare.submission.filename, "exec", lazy), vars(module))
-                yield spare
+                yield trial
             finally:
-                _forget(spare)
+                _forget(module)
 
     def _holds(self, node: _Definition, edit: Edit) -> bool:
         start, end = self._text.span(node.body[0])[0], self._text.span(node)[1]
@@ -98,7 +107,7 @@ def _at_loading(node: ast.AST) -> Iterator[ast.AST]:
             yield from _at_loading(child)
 
 
-def _forget(session: Session) -> None:
-    for value in vars(session.submission.module).values():
+def _forget(module: ModuleType) -> None:
+    for value in vars(module).values():
         if callable(value) and hasattr(value, "cache_clear"):
             value.cache_clear()

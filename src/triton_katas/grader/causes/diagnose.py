@@ -57,7 +57,7 @@ def explain(session: Session, failure: Failure) -> Finding:
     rejected, cause, end = failure.rejected, None, _end(session, failure)
 
     def share(part: float) -> contextlib.AbstractContextManager[None]:
-        return _within(part * (end - time.process_time()))
+        return _within(max(part * (end - time.process_time()), CONFIRM_SECONDS / 2))
 
     with contextlib.suppress(OutOfTime):
         if isinstance(rejected, Mismatch):
@@ -68,7 +68,7 @@ def explain(session: Session, failure: Failure) -> Finding:
         if repair := _repair(session, failure, cause, end):
             cause = Cause(repair.line, f"{cause.text}\n{repair.text}") if cause else repair
         if cause is None:
-            with _within(CONFIRM_SECONDS):
+            with _within(end + CONFIRM_SECONDS - time.process_time()):
                 cause = _leak(session, failure)
         if cause is None:
             with _within(CONFIRM_SECONDS / 2):

@@ -128,11 +128,11 @@ class Trials:
         return False
 
     def hides(self, edit: Edit, end: float) -> bool:
-        """Return whether a repair enlarges a block, so that a faulty loop may just turn less."""
+        """Return whether a repair changes a block's size, which may only avoid the faulty path."""
         with contextlib.suppress(TooSlow, Rejected), limited(end - time.process_time()):
             before = self._constants(loaded(self._session, self._session.submission.source))
             after = self._constants(self._copies.whole(edit))
-            return any(after[name] > before[name] for name in after.keys() & before.keys())
+            return any(after[name] != before[name] for name in after.keys() & before.keys())
         return False
 
     def _constants(self, session: Session) -> dict[tuple[str, str], int]:
