@@ -25,7 +25,7 @@ AUTOCAST_WIDENS = torch.__version__ >= "2.12"  # since then, a GPU's autocast re
 
 # The longest rows that stay in registers. Longer ones would spill, and are read twice instead.
 HELD_FORWARD, HELD_BACKWARD = 32768, 16384
-STEP = 4096  # elements of a longer row that a program loads at a time
+STEP = 4096  # what a program loads of a longer row at a time: 8 elements for each of 512 threads
 PARTS = 512  # the most programs that share a row: each must add up the sums of all
 SUMS = tl.constexpr(2)  # how many numbers sum up a part of a row
 
@@ -81,6 +81,19 @@ def fast_rms_norm_kernel(
         store_piece(y_ptr, starts, live, i, y, N, BLOCK)
 
 
+@triton.jit
+def sum_rows(piece):
+    """Add up a piece's rows. For a few, in different warps, halving is quicker than `tl.sum`."""
+    if piece.shape[0] > 32:
+        piece = tl.sum(piece, 0, keep_dims=True)
+    for _ in tl.static_range(5):
+        if piece.shape[0] > 1:
+            halves = tl.reshape(piece, (2, piece.shape[0] // 2, piece.shape[1]))
+            upper, lower = tl.split(tl.permute(halves, (1, 2, 0)))
+            piece = upper + lower
+    return piece
+
+
 @triton.jit(do_not_specialize=["M"])
 def backward_kernel(
     h_ptr, dy_ptr, dh_ptr, w_ptr, dx_ptr, dw_ptr, M, eps,
@@ -124,11 +137,12 @@ def backward_kernel(
                 store_piece(dx_ptr, starts, live, i, dx, N, BLOCK)
     if dw_ptr is not None:
         for i in tl.static_range(PIECES):
-            store_piece(dw_ptr, pid * N, True, i, tl.sum(dw[i], 0, keep_dims=True), N, BLOCK)
+            store_piece(dw_ptr, pid * N, True, i, sum_rows(dw[i]), N, BLOCK)
 
 
 @triton.jit
 def load_sum(x_ptr, res_ptr, h_ptr, offs, mask, EVICT: tl.constexpr):
+    """Load a block of h = x + res. h_ptr gives only its dtype."""
     h = tl.load(x_ptr + offs, mask, 0.0, eviction_policy=EVICT).to(tl.float32)
     if res_ptr is not None:
         res = tl.load(res_ptr + offs, mask, 0.0, eviction_policy=EVICT).to(tl.float32)
@@ -187,6 +201,7 @@ def parts_kernel(x_ptr, res_ptr, h_ptr, dy_ptr, w_ptr, sums_ptr, N, BLOCK: tl.co
 
 @triton.jit(do_not_specialize=["parts"])
 def merge_kernel(sums_ptr, merged_ptr, parts, PARTS: tl.constexpr):
+    """Merge a row's parts once, for the many programs of the backward pass."""
     store_sums(merged_ptr, merge_parts(sums_ptr, parts, PARTS))
 
 
@@ -290,44 +305,45 @@ def opaque(fake: Callable[..., Any], mutates: tuple[str, ...] = ()) -> Callable[
 class Plan(NamedTuple):
     """How one pass covers the matrix. Backward, each of `programs` leaves a share of dw."""
 
-    programs: int  # along the rows
+    programs: int  # that divide the rows among them
     warps: int
-    tile: tuple[int, ...] = ()  # if rows stay in registers: the kernel's constants
-    parts: int = 0  # if not: how many programs share a row
+    tile: tuple[int, ...]  # the kernel's constants
+    parts: int = 0  # how many programs share a long row, or 0 if rows stay in registers
 
 
 @functools.lru_cache(maxsize=4096)
 def plan(M: int, N: int, device: int, loaded: int = 0) -> Plan:
     """Plan the forward pass, or a backward pass that loads `loaded` bytes for each element."""
     gpu = torch.cuda.get_device_properties(device) if device >= 0 else None
-    sms = gpu.multi_processor_count if gpu else 2
-    held = HELD_BACKWARD if loaded else HELD_FORWARD
+    sms, backward = gpu.multi_processor_count if gpu else 2, loaded > 0
+    held = HELD_BACKWARD if backward else HELD_FORWARD
     if held < N:
+        # Backward, a thread needs more registers, and smaller programs fill an SM better.
+        block, warps, resident = (STEP // 2, 8, 3) if backward else (STEP, 16, 2)
+        steps = triton.cdiv(N, block)
         # Split rows only to fill the GPU: it costs another launch.
-        steps = triton.cdiv(N, STEP)
-        parts = min(triton.cdiv(2 * sms, M), steps, PARTS) if sms > M else 1
-        return Plan(min(M, max(2 * sms // steps, 1)) if loaded else M, 16, parts=parts)
+        parts = min(triton.cdiv(resident * sms, M), steps, PARTS) if sms > M else 1
+        return Plan(min(M, max(4 * sms // steps, 1)) if backward else M, warps, (block,), parts)
+
     # A thread holds 8 elements of each piece. Up to five pieces mean few threads and cheap sums.
-    whole = triton.next_power_of_2(N)
-    block = min(max(triton.next_power_of_2(-(-N // 5)), min(whole, 256)), 2048 if loaded else 4096)
+    block = max(triton.next_power_of_2(triton.cdiv(N, 5)), min(triton.next_power_of_2(N), 256))
+    block = min(block, 2048 if backward else 4096)
     pieces = triton.cdiv(N, block)
-    if pieces == 1:  # short rows share a program
-        warps = 8 if loaded else 4
+    if backward and pieces == 4 and block in (512, 1024):  # one block fits, and allows more warps
+        block, pieces = 4 * block, 1
+    filled = 16 if pieces <= 2 else 8  # the warps that fill an SM's registers, backward
+    if pieces == 1:  # a thread then holds 16 elements
+        warps = 8 if backward else 4
         rows = warps * 512 // max(block, 8)
     else:
-        warps = max(block // 256, 1 if loaded else 2)
+        warps = max(block // 256, filled // 2 if backward else 2)
         rows = warps * 256 // block
-    if not loaded:
+    if not backward:
         return Plan(triton.cdiv(M, rows), warps, (N, rows, block))
-    # So many programs fill an SM's registers. They load rows ahead, into its shared memory.
-    resident = (16 if pieces <= 2 else 8) // warps
-    shared = getattr(gpu, "shared_memory_per_block_optin", 2**16) * 3 // 4
-    stages = 1 + min(2, shared // (resident * rows * pieces * block * loaded))
-    return Plan(min(triton.cdiv(M, rows), sms * resident), warps, (N, rows, block, stages))
-
-
-def shares_tile(P: int) -> tuple[int, int, int]:
-    return (512, 16, 16) if P > 16 else (16, 128, 4)
+    # Run only what the GPU holds at once, for few shares. Load up to two steps ahead, if they fit.
+    resident, shared = filled // warps, getattr(gpu, "shared_memory_per_block_optin", 2**16)
+    ahead = min(2, shared * 3 // 4 // (resident * rows * pieces * block * loaded))
+    return Plan(min(triton.cdiv(M, rows), sms * resident), warps, (N, rows, block, 1 + ahead))
 
 
 def dense(tensor: Tensor | None) -> Any:
@@ -358,14 +374,14 @@ def rms_norm_forward(
     M, y, h = size // N, outputs[0], None if res is None else outputs[1]
     programs, warps, tile, parts = plan(M, N, x.get_device())
     tensors = (x, res, w, y, h)
-    if tile:
+    if not parts:
         launch(fast_rms_norm_kernel, (programs, 1, 1), tensors, (M, eps, *tile), warps)
         return outputs
     grid, sums = (M, parts, 1), None
     if parts > 1:
         sums = x.new_empty((M, parts, SUMS.value), dtype=torch.float32)
-        launch(parts_kernel, grid, (x, res, h, None, None, sums), (N, STEP), warps)
-    launch(long_kernel, grid, (*tensors, sums), (N, eps, STEP, PARTS), warps)
+        launch(parts_kernel, grid, (x, res, h, None, None, sums), (N, *tile), warps)
+    launch(long_kernel, grid, (*tensors, sums), (N, eps, *tile, PARTS), warps)
     return outputs
 
 
@@ -388,18 +404,19 @@ def rms_norm_backward(
     P, warps, tile, parts = plan(M, N, h.get_device(), loaded)
     shares = dw if dw is None or P == 1 else h.new_empty((P, N), dtype=torch.float32)
     tensors = (h, dy, dh, w, dx, shares)
-    if tile:
+    if not parts:
         launch(backward_kernel, (P, 1, 1), tensors, (M, eps, *tile), warps)
     else:
         sums = merged = h.new_empty((M, parts, SUMS.value), dtype=torch.float32)
-        launch(parts_kernel, (M, parts, 1), (h, None, None, dy, w, sums), (N, STEP), warps)
+        launch(parts_kernel, (M, parts, 1), (h, None, None, dy, w, sums), (N, *tile), warps)
         if parts > 1:
             merged = sums.new_empty((M, SUMS.value))
             launch(merge_kernel, (M, 1, 1), (sums, merged), (parts, PARTS))
-        grid = (-(-N // STEP), P, 1)
-        launch(long_backward_kernel, grid, (*tensors, merged), (M, N, eps, STEP), warps)
+        grid = (-(-N // tile[0]), P, 1)
+        launch(long_backward_kernel, grid, (*tensors, merged), (M, N, eps, *tile), warps)
     if shares is not dw:
-        rows, block, warps = shares_tile(P)
+        # Few columns to a program, so that there are many: this kernel's time is all latency.
+        rows, block, warps = (128, 16, 16) if P > 16 else (16, 128, 4)
         launch(shares_kernel, (-(-N // block), 1, 1), (shares, dw), (P, N, rows, block), warps)
     return outputs
 

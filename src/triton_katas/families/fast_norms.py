@@ -1,6 +1,6 @@
 """The spec of the two normalisation drop-ins, which differ by the centring and the bias."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -63,7 +63,8 @@ class Norm:
 
     def fused(self, shape: tuple[int, ...], dtype: str = "float32", **like: Any) -> dict[str, Any]:
         """Return a call with a residual."""
-        args = self.arguments(shape, dtype, **{"fill": sixteenths} | like)
+        like.setdefault("fill", sixteenths)
+        args = self.arguments(shape, dtype, **like)
         return args | {"residual": args["input"]}
 
     def rows(self, input: Array, normalized_shape: Any, eps: Any, residual: Any) -> norms.Rows:
@@ -117,7 +118,7 @@ class Norm:
         else:
             yield from both(plain((4, 19), fill=normal(1e-3)) | {"eps": None}, "values near eps")
         for shape, kernel in (((1, 75), "parts_kernel"), ((5, 21), "long_kernel")):
-            options = {"call": SMALL, "sms": 2, "launches": (kernel,)}
+            options: dict[str, Any] = {"call": SMALL, "sms": 2, "launches": (kernel,)}
             yield from both(fused(shape, fill=ramp), "as long rows", **options)
         for name in ("input", *VECTORS[: 1 + self.centred]):
             args = plain((3, 300))
@@ -132,9 +133,12 @@ class Norm:
 
     def gpu_cases(self) -> Iterator[Case]:
         """Yield each path of the plan, and the widths at which it changes."""
-        for shape in ((70001, 8), (9001, 128), (2500, 1001), (601, 5120), (3, 4096), (140, 16384)):
+        widest = 12288 if self.centred else 16384  # that the backward pass holds in registers
+        for shape in ((70001, 8), (9001, 128), (2500, 1001), (601, 2560), (140, widest)):
             yield from both(self.arguments(shape, "bfloat16", fill=normal(1, 1)), gpu_only=True)
-        for shape in ((4099, 768), (150, 12288), (5, 32768), (140, 32769), (1, 2**21 + 16)):
+        for shape in ((601, 4096), (1201, 2048), (5, 32768)):
+            yield from both(self.fused(shape, "bfloat16"), gpu_only=True)
+        for shape in ((140, 32769), (1, 2**21 + 16)):
             yield from both(self.fused(shape, fill=ramp), gpu_only=True)
         for shape in ((2**19 + 5, 4096), (2**15 + 5, 2**16)):
             args = self.fused(shape, "bfloat16")
@@ -152,15 +156,12 @@ class Norm:
 
     def contract(self) -> Contract:
         function, weights = f"fast_{self.op}", VECTORS[: 1 + self.centred]
-        calls = {
-            "hidden states": lambda length: self.arguments((2, length, 320)),
-            "with a residual": lambda length: self.fused((length, 3, 24)),
-            "one long row": lambda _: self.arguments((1, 33000)),
+        calls: dict[str, Callable[[int], dict[str, Any]]] = {
+            "hidden states": lambda length: training.tracked(self.arguments((2, length, 320))),
+            "with a residual": lambda length: training.tracked(self.fused((length, 3, 24))),
+            "one long row": lambda _: training.tracked(self.arguments((1, 33000))),
         }
-        usages = [
-            Usage(name, function, self.eager, lambda n, f=f: training.tracked(f(n)), weights)  # type: ignore[misc]
-            for name, f in calls.items()
-        ]
+        usages = [Usage(name, function, self.eager, args, weights) for name, args in calls.items()]
         return Contract(usages, [Samples(f"nn.functional.{self.op}", function)])
 
     def timed(
