@@ -83,10 +83,10 @@ def store(x, strides, b, h, row, length, tiles, factor, WIDTH: tl.constexpr):
 
 @triton.jit
 def inner(a, b, WIDE: tl.constexpr = False):
-    """Return a @ b.T, for two tuples of tiles. WIDE multiplies float32 in float64."""
+    """Return a @ b.T, for two tuples of tiles. WIDE takes float32 to float64, where that fits."""
     total = None
     for i in tl.static_range(len(a)):
-        if WIDE and a[i].dtype == tl.float32:
+        if WIDE and a[i].dtype == tl.float32 and len(a) * a[i].shape[1] <= 128:
             x, y = a[i].to(tl.float64), b[i].to(tl.float64)
             total = tl.dot(x, y.T, total, input_precision="ieee", out_dtype=tl.float64)
         else:
@@ -101,7 +101,8 @@ def mix(weights, x, acc, MODE: tl.constexpr, shrink=1.0):
     for i in tl.static_range(len(x)):
         tile = tl.dot(narrow, x[i], acc[i] * shrink, input_precision="ieee")
         if MODE == SHORT and narrow.dtype != tl.float32:  # add what the rounding lost
-            tile = tl.dot((weights - narrow.to(tl.float32)).to(narrow.dtype), x[i], tile)
+            lost = tl.dot((weights - narrow.to(tl.float32)).to(narrow.dtype), x[i])
+            tile += tl.where(tl.abs(lost) < float("inf"), lost, 0.0)
         tiles += (tile,)
     return tiles
 
@@ -394,7 +395,7 @@ class Plan(NamedTuple):
 
 # (BLOCK_M, BLOCK_N, warps, stages) for heads of up to 64, 128 and 256. Larger tiles load less for
 # each product. Smaller ones let programs share a multiprocessor, and fill each other's pauses.
-LARGE = {  # for long inputs with no mask
+LARGE = {  # for long inputs with no mask, on an H100
     "out": [(64, 64, 4, 3), (128, 64, 4, 2), (128, 64, 8, 2)],
     "dq": [(64, 64, 4, 3), (128, 64, 8, 3), (128, 32, 8, 3)],
     "dkv": [(64, 64, 4, 3), (64, 64, 4, 2), (32, 128, 8, 3)],
@@ -417,19 +418,20 @@ MAX_SPLITS = 64
 
 
 @functools.cache
-def hardware(device: int) -> tuple[bool, int]:
-    """Return whether a GPU has descriptors and 227 KB of shared memory, and its multiprocessors."""
+def hardware(device: int) -> tuple[int, int]:
+    """Return a GPU's generation, which is 0 unless it is NVIDIA's, and its multiprocessors."""
     if device < 0:
-        return False, 8
+        return 0, 8
     gpu = torch.cuda.get_device_properties(device)
-    return gpu.major in (9, 10) and not torch.version.hip, gpu.multi_processor_count
+    return 0 if torch.version.hip else gpu.major, gpu.multi_processor_count
 
 
 @functools.lru_cache(maxsize=4096)
 def plan(kernel: str, sizes: tuple[int, ...], itemsize: int, mask: bool, device: int) -> Plan:
     """Return the plan of the kernel "out", "dq" or "dkv". `sizes` are B, H, L, S, group, D, E."""
     B, H, L, S, group, D, E = sizes
-    roomy, sms = hardware(device)
+    generation, sms = hardware(device)
+    roomy = generation in (9, 10)  # these have descriptors, and 227 KB of shared memory
     width = max(D, E)
     size, kind = (width > 64) + (width > 128), "decode" if kernel == "out" and L <= 16 else kernel
     odd = D % 16 == 8 or E % 16 == 8
@@ -438,7 +440,7 @@ def plan(kernel: str, sizes: tuple[int, ...], itemsize: int, mask: bool, device:
     # Below this much work, the GPU would wait for the host to make descriptors.
     described = B * H * L * S * width >= 2**32 and L > 128 and D % 8 == E % 8 == 0
     described = described and roomy and itemsize == 2
-    large = described and not mask and B * H * L * width >= 3 * sms * 2**14
+    large = described and generation == 9 and not mask and B * H * L * width >= 3 * sms * 2**14
     table = LARGE if large else MEDIUM if roomy else SMALL
     tiles, parts = SINGLE[size] if itemsize == 4 else table[kind][size], 1
     if mask:  # its tiles need shared memory too
@@ -713,6 +715,8 @@ def fast_attention(
     scale = 1 / math.sqrt(D or 1) if scale is None else float(scale)
     tracked = q.requires_grad or k.requires_grad or v.requires_grad
     if (tracked or (mask is not None and mask.requires_grad)) and torch.is_grad_enabled():
+        if torch.compiler.is_compiling():  # it cannot trace a Function that gets a tensor twice
+            k, v = k.view_as(k), v.view_as(v)
         out = Attention.apply(q, k, v, mask, bool(is_causal), scale)
     else:
         out = attention_forward(q, k, v, mask, bool(is_causal), scale, False)[0]

@@ -1,0 +1,125 @@
+"""What the spec and the contract cannot show of `fast_attention` without a GPU."""
+
+import math
+
+import pytest
+
+from triton_katas import catalog
+
+
+def load():
+    """Return the drop-in as a module, running in the interpreter."""
+    import torch
+
+    from triton_katas import interpreter
+    from triton_katas.contract.subject import imported
+
+    interpreter.install()
+    torch.manual_seed(0)
+    return imported(catalog.find("fast_attention").solution_path, "fast_attention")
+
+
+def new(*shape, dtype="float32"):
+    import torch
+
+    return torch.randn(shape, dtype=getattr(torch, dtype), requires_grad=True)
+
+
+def assert_like_torch(function, *inputs, **options):
+    """Compare both passes, and the pass with no gradient, with torch's formula in float64."""
+    import torch
+    from torch.nn import attention, functional
+
+    ours = function(*inputs, **options)
+    with attention.sdpa_kernel(attention.SDPBackend.MATH):
+        wide = [x.double() if x.is_floating_point() else x for x in inputs]
+        theirs = functional.scaled_dot_product_attention(*wide, **options).to(ours.dtype)
+    with torch.no_grad():
+        plain = function(*inputs, **options)
+    tracked, grad = [x for x in inputs if x.requires_grad], torch.randn_like(ours)
+    got = [plain, ours, *torch.autograd.grad(ours, tracked, grad)]
+    expected = [theirs, theirs, *torch.autograd.grad(theirs, tracked, grad)]
+    tolerance = 1e-5 if ours.dtype == torch.float32 else 4e-3
+    torch.testing.assert_close(got, expected, rtol=tolerance, atol=tolerance)
+
+
+def descriptors_and_shared_work_give_the_same():
+    module = load()
+    plan = module.plan
+
+    def as_if_large(kernel, *problem):
+        return plan(kernel, *problem)._replace(described=True, aligned=True, parts=2)
+
+    module.plan = as_if_large
+    q = new(1, 35, 4, 96, dtype="float16").transpose(1, 2)
+    k, v = new(1, 1, 96, 70, dtype="float16").mT, new(1, 1, 70, 24, dtype="float16")
+    assert_like_torch(module.fast_attention, q, k, v, is_causal=True, enable_gqa=True)
+
+
+def a_row_of_the_lowest_float_is_an_average():
+    import torch
+
+    attend = load().fast_attention
+    for S in (5, 37):
+        mask = torch.zeros(3, S)
+        mask[0], mask[1, ::2] = torch.finfo().min, torch.finfo().min
+        assert_like_torch(attend, new(3, 8), new(S, 8), new(S, 8), mask.requires_grad_())
+
+
+def keys_and_values_are_grouped_and_broadcast_apart():
+    attend = load().fast_attention
+    assert_like_torch(attend, new(4, 2, 8), new(2, 2, 3, 8), new(1, 3, 5), enable_gqa=True)
+    assert_like_torch(attend, new(1, 1, 8), new(2, 3, 8), new(3, 5), new(2, 1, 3), scale=0.0)
+    assert_like_torch(attend, new(2, 1, 1, 8), new(1, 1, 3, 8), new(1, 2, 3, 8), new(3))
+
+
+def an_infinite_value_stays_infinite():
+    attend = load().fast_attention
+    for S in (5, 37):
+        q, k, v = (new(n, 16, dtype="float16").detach() for n in (4, S, S))
+        v[2, 3] = math.inf
+        out = attend(q / 4, k, v)
+        assert (out[:, 3] == math.inf).all() and out.isfinite().sum() == 4 * 15
+
+
+def a_model_can_merge_the_heads_with_no_copy():
+    import torch
+
+    q, k, v = new(2, 5, 3, 2, 16).permute(2, 0, 3, 1, 4)  # as from one fused projection
+    out = load().fast_attention(q, k, v)
+    for x in (out, *torch.autograd.grad(out.sum(), (q, k, v))):
+        assert x.transpose(1, 2).is_contiguous()
+
+
+def one_tensor_can_be_all_three_when_compiled():
+    import torch
+
+    attend, x = load().fast_attention, new(1, 1, 5, 16)
+    compiled = torch.compile(attend, fullgraph=True, backend="aot_eager")
+    assert_like_torch(compiled, x, x, x)
+    compiled = torch.compile(attend, fullgraph=True, dynamic=True, backend="aot_eager")
+    assert_like_torch(compiled, new(2, 5, 16), new(3, 2, 2, 7, 16), new(7, 8), new(2, 2, 5, 7))
+
+
+def a_second_derivative_is_refused():
+    import torch
+
+    x = new(3, 8)
+    with pytest.raises(RuntimeError, match="no second derivative"):
+        torch.autograd.grad(load().fast_attention(x, x, x).sum(), x, create_graph=True)
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        descriptors_and_shared_work_give_the_same,
+        a_row_of_the_lowest_float_is_an_average,
+        keys_and_values_are_grouped_and_broadcast_apart,
+        an_infinite_value_stays_infinite,
+        a_model_can_merge_the_heads_with_no_copy,
+        one_tensor_can_be_all_three_when_compiled,
+        a_second_derivative_is_refused,
+    ],
+)
+def test_fast_attention(check, in_child):
+    in_child(check)
