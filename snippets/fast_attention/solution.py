@@ -5,6 +5,7 @@ It refuses dropout, float64, heads wider than 256 and a second derivative.
 
 In the kernels, q is (B, H, L, D), k is (B, H / group, S, D), v is (B, H / group, S, E) and the
 mask is (B, H, L, S). A tensor comes as a pointer with its strides, or as a descriptor with None.
+`scale_2` is the scale times log2(e), for `tl.exp2`.
 """
 
 import functools
@@ -22,7 +23,7 @@ DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 INTERPRETED = triton.knobs.runtime.interpret
 KEPT: dict[tuple[Any, ...], Any] = {}  # compiled kernels, by all that Triton specialises them for
 SIZES = ["H", "L", "S", "group"]  # not specialised on, so that one binary serves every length
-LOG2_E = tl.constexpr(math.log2(math.e))
+LOG2_E = math.log2(math.e)
 LOWEST = tl.constexpr(torch.finfo(torch.float32).min)
 # The modes of arithmetic, from the quickest to the most accurate.
 FUSED = tl.constexpr(0)  # one multiply-add scales a score, shifts it and turns it to base 2
@@ -72,6 +73,7 @@ def load(x, strides, b, h, row, length, ROWS: tl.constexpr, WIDTH: tl.constexpr)
 
 @triton.jit
 def store(x, strides, b, h, row, length, tiles, factor, WIDTH: tl.constexpr):
+    """Store a tuple of tiles, times `factor`, as far as they are inside x."""
     for i in tl.static_range(len(tiles)):
         tile, col = tiles[i] * factor, i * piece(WIDTH)
         if strides is None:
@@ -157,7 +159,7 @@ def place(H, L, S, group, D: tl.constexpr, BLOCK_M: tl.constexpr):
 @triton.jit(do_not_specialize=[*SIZES, "span"])
 def fast_attention_kernel(
     q_in, out, k_in, v_in, mask, stats_ptr, q_strides, out_strides, k_strides, v_strides,
-    span, mask_strides, scale, H, L, S, group, D: tl.constexpr, E: tl.constexpr,
+    span, mask_strides, scale, scale_2, H, L, S, group, D: tl.constexpr, E: tl.constexpr,
     CAUSAL: tl.constexpr, MODE: tl.constexpr, BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr,
 ):  # fmt: skip
     """Compute BLOCK_M rows of one head. stats, (B, H, L, 2), gets their maxima and sums.
@@ -187,8 +189,8 @@ def fast_attention_kernel(
             new_top = tl.maximum(top, tl.max(scores, axis=1))
             p, shrink = tl.exp(scores - new_top[:, None]), tl.exp(top - new_top)
         else:
-            new_top = tl.maximum(top, tl.max(scores, axis=1) * (scale * LOG2_E))
-            p = tl.exp2(scores * (scale * LOG2_E) - new_top[:, None])
+            new_top = tl.maximum(top, tl.max(scores, axis=1) * scale_2)
+            p = tl.exp2(scores * scale_2 - new_top[:, None])
             shrink = tl.exp2(top - new_top)
         top, total = new_top, total * shrink + tl.sum(p, axis=1)
         v = load(v_in, v_strides, b, h // group, n, S, BLOCK_N, E)
@@ -209,11 +211,8 @@ def merge_kernel(
     E: tl.constexpr, BLOCK_E: tl.constexpr, MAX_SPLITS: tl.constexpr,
 ):  # fmt: skip
     """Average one row's parts, each weighted by its share of the softmax."""
-    row, split, cols = (
-        tl.program_id(0).to(tl.int64),
-        tl.arange(0, MAX_SPLITS),
-        tl.arange(0, BLOCK_E),
-    )
+    row = tl.program_id(0).to(tl.int64)
+    split, cols = tl.arange(0, MAX_SPLITS), tl.arange(0, BLOCK_E)
     at, real = split * tl.num_programs(0) + row, split < splits
     top = tl.load(stats_ptr + 2 * at, real, other=LOWEST)
     share = tl.load(stats_ptr + 2 * at + 1, real, other=0.0) * tl.exp(top - tl.max(top))
@@ -228,7 +227,7 @@ def merge_kernel(
 def query_gradient_kernel(
     q_in, out_in, dout_in, dq_out, k_in, v_in, mask, dmask_ptr, stats_ptr, notes_ptr,
     q_strides, out_strides, dout_strides, dq_strides, k_strides, v_strides,
-    mask_strides, scale, H, L, S, group, D: tl.constexpr, E: tl.constexpr,
+    mask_strides, scale, scale_2, H, L, S, group, D: tl.constexpr, E: tl.constexpr,
     CAUSAL: tl.constexpr, MODE: tl.constexpr, BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr,
 ):  # fmt: skip
     """Compute BLOCK_M rows of dq and dmask, if wanted, and the notes that the next kernel needs.
@@ -263,7 +262,7 @@ def query_gradient_kernel(
             if MODE != FUSED:
                 p = tl.exp(scores - notes[1][:, None]) * notes[2][:, None]
             else:
-                p = tl.exp2(scores * (scale * LOG2_E) - notes[1][:, None])
+                p = tl.exp2(scores * scale_2 - notes[1][:, None])
             if n + BLOCK_N > whole:
                 p = hide(p, rows, cols, S, 0.0, CAUSAL)
             ds = p * (inner(dout, v) - delta[:, None])
@@ -291,7 +290,7 @@ def note(notes, line, m, L, BLOCK_M: tl.constexpr, DESCRIBED: tl.constexpr):
 def key_gradient_kernel(
     q_in, dout_in, k_in, v_in, dk_out, dv_out, mask, notes,
     q_strides, dout_strides, k_strides, v_strides, dk_strides, dv_strides,
-    heads, mask_strides, scale, H, L, S, group, D: tl.constexpr, E: tl.constexpr,
+    heads, mask_strides, scale, scale_2, H, L, S, group, D: tl.constexpr, E: tl.constexpr,
     CAUSAL: tl.constexpr, MODE: tl.constexpr, BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr,
 ):  # fmt: skip
     """Compute BLOCK_N rows of dk and dv, if wanted, summed over `heads` heads of one group.
@@ -318,7 +317,9 @@ def key_gradient_kernel(
             if MODE != FUSED:
                 p = tl.exp(scores - top) * note(notes, line + 2, m, L, BLOCK_M, q_strides is None)
             else:
-                p = tl.exp2(scores * (scale * LOG2_E) - top)
+                p = tl.exp2(scores * scale_2 - top)
+            if mask is not None and mask_strides[2] is None:  # it reaches queries past L too
+                p = tl.where(rows < L, p, 0.0)
             # Queries past L have a dout of zero, and keys past S spoil only their own rows.
             if CAUSAL and m < n + BLOCK_N:
                 p = tl.where(cols <= rows, p, 0.0)
@@ -388,31 +389,32 @@ class Plan(NamedTuple):
     block_n: int
     warps: int
     stages: int
-    described: bool = False  # descriptors are quicker on the GPU, and cost the host microseconds
+    registers: int = 0  # a limit for each thread, so that one more program fits
     parts: int = 1  # how many programs share a row's keys, or a key's heads, to fill the GPU
+    described: bool = False  # descriptors are quicker on the GPU, and cost the host microseconds
     aligned: bool = False  # whether the kernel counts on `aligned`
 
 
-# (BLOCK_M, BLOCK_N, warps, stages) for heads of up to 64, 128 and 256. Larger tiles load less for
-# each product. Smaller ones let programs share a multiprocessor, and fill each other's pauses.
+# A plan's first fields, for heads of up to 64, 96, 128 and 256. Larger tiles load less for each
+# product. Smaller ones let programs share a multiprocessor, and fill each other's pauses.
 LARGE = {  # for long inputs with no mask, on an H100
-    "out": [(64, 64, 4, 3), (128, 64, 4, 2), (128, 64, 8, 2)],
-    "dq": [(64, 64, 4, 3), (128, 64, 8, 3), (128, 32, 8, 3)],
-    "dkv": [(64, 64, 4, 3), (64, 64, 4, 2), (32, 128, 8, 3)],
+    "out": [(64, 64, 4, 3), (128, 64, 4, 3), (128, 64, 4, 2), (128, 64, 8, 2)],
+    "dq": [(64, 64, 4, 3), (64, 64, 4, 2), (128, 64, 8, 4), (128, 32, 8, 3)],
+    "dkv": [(64, 64, 4, 3, 168), (64, 64, 4, 2), (64, 64, 4, 2), (32, 128, 8, 3)],
 }
 MEDIUM = {  # these leave registers for a mask and for pointers
-    "decode": [(16, 128, 4, 3), (16, 128, 4, 3), (16, 64, 4, 3)],
-    "out": [(64, 64, 4, 3), (64, 64, 4, 3), (64, 32, 4, 2)],
-    "dq": [(64, 64, 4, 3), (64, 64, 4, 2), (64, 32, 4, 2)],
-    "dkv": [(64, 64, 4, 3), (32, 64, 4, 3), (32, 64, 4, 2)],
+    "decode": [(16, 128, 4, 3), (16, 128, 4, 3), (16, 128, 4, 3), (16, 64, 4, 3)],
+    "out": [(64, 64, 4, 3), (64, 64, 4, 3), (64, 64, 4, 3), (64, 32, 4, 2)],
+    "dq": [(64, 64, 4, 3), (64, 64, 4, 2), (64, 64, 4, 2), (64, 32, 4, 2)],
+    "dkv": [(64, 64, 4, 3), (32, 64, 4, 3), (32, 64, 4, 3), (32, 64, 4, 2)],
 }
 SMALL = {  # these fit in 64 KB of shared memory
-    "decode": [(16, 64, 4, 2), (16, 64, 4, 2), (16, 32, 4, 2)],
-    "out": [(64, 64, 4, 2), (64, 32, 4, 2), (32, 16, 4, 1)],
-    "dq": [(64, 32, 4, 2), (32, 32, 4, 2), (32, 16, 4, 1)],
-    "dkv": [(32, 64, 4, 2), (32, 32, 4, 2), (16, 32, 4, 1)],
+    "decode": [(16, 64, 2, 2), (16, 64, 2, 2), (16, 64, 2, 2), (16, 32, 4, 2)],
+    "out": [(64, 64, 4, 2), (64, 32, 4, 2), (64, 32, 4, 2), (32, 16, 4, 1)],
+    "dq": [(64, 32, 4, 2), (32, 32, 4, 2), (32, 32, 4, 2), (32, 16, 4, 1)],
+    "dkv": [(32, 64, 4, 2), (32, 32, 4, 2), (32, 32, 4, 2), (16, 32, 4, 1)],
 }
-SINGLE = [(32, 32, 4, 1), (32, 16, 4, 1), (16, 16, 4, 1)]  # float32 has no tensor cores
+SINGLE = [(32, 32, 4, 1), (32, 16, 4, 1), (32, 16, 4, 1), (16, 16, 4, 1)]  # for float32
 FEW_KEYS = 16  # so few are one tile, and take the mode SHORT
 MAX_SPLITS = 64
 
@@ -430,28 +432,29 @@ def hardware(device: int) -> tuple[int, int]:
 def plan(kernel: str, sizes: tuple[int, ...], itemsize: int, mask: bool, device: int) -> Plan:
     """Return the plan of the kernel "out", "dq" or "dkv". `sizes` are B, H, L, S, group, D, E."""
     B, H, L, S, group, D, E = sizes
-    generation, sms = hardware(device)
-    roomy = generation in (9, 10)  # these have descriptors, and 227 KB of shared memory
-    width = max(D, E)
-    size, kind = (width > 64) + (width > 128), "decode" if kernel == "out" and L <= 16 else kernel
-    odd = D % 16 == 8 or E % 16 == 8
+    (generation, sms), width, odd = hardware(device), max(D, E), 8 in (D % 16, E % 16)
     if S <= FEW_KEYS:
         return Plan(16, FEW_KEYS, 4, 1, aligned=odd)
-    # Below this much work, the GPU would wait for the host to make descriptors.
-    described = B * H * L * S * width >= 2**32 and L > 128 and D % 8 == E % 8 == 0
-    described = described and roomy and itemsize == 2
-    large = described and generation == 9 and not mask and B * H * L * width >= 3 * sms * 2**14
-    table = LARGE if large else MEDIUM if roomy else SMALL
-    tiles, parts = SINGLE[size] if itemsize == 4 else table[kind][size], 1
-    if mask:  # its tiles need shared memory too
-        tiles = (*tiles[:3], min(tiles[3], 2))
+    roomy = generation in (9, 10)  # these have descriptors, and 227 KB of shared memory
+    busy = L > 128 and B * H * L * S * width >= 2**32  # or the GPU would wait for the host
+    described = roomy and busy and itemsize == 2 and D % 8 == E % 8 == 0
+    kind = "decode" if kernel == "out" and L <= 16 else kernel
+    if described and generation == 9 and not mask and B * H * L * width >= 3 * sms * 128 * 128:
+        table = LARGE  # there are about three such tiles for each multiprocessor
+    else:
+        table = SMALL if not roomy or (kind == "decode" and sms < B * H) else MEDIUM
+    tiles = SINGLE if itemsize == 4 else table[kind]
+    how = Plan(*tiles[(width > 64) + (width > 96) + (width > 128)])
+
+    parts = 1
     if kernel == "out" and L <= 128 and S >= 1024:
-        parts = max(1, min(sms // (B * H * -(-L // tiles[0])), S // 128, MAX_SPLITS))
+        parts = max(1, min(sms // (B * H * -(-L // how.block_m)), S // 128, MAX_SPLITS))
     elif kernel == "dkv" and L >= 256:
-        programs = B * H // group * -(-S // tiles[1])
+        programs = B * H // group * -(-S // how.block_n)
         enough = (n for n in range(1, group) if group % n == 0 and programs * n >= 3 * sms)
         parts = next(enough, group)
-    return Plan(*tiles, described, parts, described or odd)
+    stages = min(how.stages, 2) if mask else how.stages  # its tiles need shared memory too
+    return how._replace(stages=stages, parts=parts, described=described, aligned=described or odd)
 
 
 class Descriptor(TensorDescriptor):
@@ -462,7 +465,7 @@ class Descriptor(TensorDescriptor):
 
 
 def aligned(x: Tensor) -> Tensor:
-    """Return `x`, or a copy if only that has dense rows on 16-byte boundaries. Outputs have."""
+    """Return `x` with dense rows on 16-byte boundaries, copied if need be. No output needs one."""
     *steps, last = x.stride()
     good = last == 1 and all(steps) and math.gcd(x.data_ptr() // 2, *steps) % 8 == 0
     return x if good or x.shape[3] % 8 else x.new_empty(x.shape).copy_(x)
@@ -489,23 +492,13 @@ def measure(
     (B, H, L, D), (_, H_KV, S, E), itemsize = q.shape, v.shape, q.itemsize
     if max(B * H, L, S) > 2**29:
         raise ValueError(f"heads in all and lengths are limited to 2**29, got {B * H}, {L} and {S}")
-    strides, exact = None, itemsize == 4 or not scale > 0
+    steps, plain = None, itemsize == 4 or not scale > 0
     if mask is not None:
-        sb, sh, sl, ss = mask.expand(B, H, L, S).stride()
-        strides, exact = (sb, sh, sl or None, ss, S), exact or mask.dtype != torch.bool
-    problem = (B, H, L, S, H // H_KV, D, E), itemsize, mask is not None, q.get_device()
-    return problem, (
-        strides,
-        scale,
-        H,
-        L,
-        S,
-        H // H_KV,
-        D,
-        E,
-        causal,
-        2 if S <= FEW_KEYS else int(exact),
-    )
+        batch, head, row, col = mask.expand(B, H, L, S).stride()
+        steps, plain = (batch, head, row or None, col, S), plain or mask.dtype != torch.bool
+    sizes, mode = (H, L, S, H // H_KV, D, E), SHORT if S <= FEW_KEYS else PLAIN if plain else FUSED
+    problem = (B, *sizes), itemsize, mask is not None, q.get_device()
+    return problem, (steps, scale, scale * LOG2_E, *sizes, causal, mode.value)
 
 
 def like(x: Tensor, width: int) -> Tensor:
@@ -539,7 +532,7 @@ def attention_forward(
     out, stats, span, splits = results[0], results[1] if save else None, None, 1
     if how.parts > 1 and not save:
         span = -(-S // (how.parts * how.block_n))
-        splits, scalars = -(-S // (span * how.block_n)), (*scalars[:-1], 1)
+        splits, scalars = -(-S // (span * how.block_n)), (*scalars[:-1], PLAIN.value)
         out = q.new_empty((splits * B, H, L, E), dtype=torch.float32)
         stats = out.new_empty((splits * B, H, L, 2))
     tensors, strides = operands(how, (q, out), (k, v))
@@ -590,6 +583,7 @@ def attention_backward(
         sums = [x if x is None else stats.new_empty((B, H // heads, *x.shape[2:])) for x in sums]
     if how.described:
         notes = Descriptor(notes, [B * H * 3, L], notes.stride(), [1, how.block_m])
+    options = {"maxnreg": how.registers} if how.registers else {}
     # The registers hold only one of the two gradients of a wide head.
     apart = max(D, E) > 128 and wanted[1] and wanted[2]
     for pair in [(sums[0], None), (None, sums[1])] if apart else [sums]:
@@ -597,6 +591,7 @@ def attention_backward(
         launch(
             key_gradient_kernel, (B * H // heads * -(-S // how.block_n), 1, 1),
             (*tensors, mask, notes), (*strides, heads, *scalars, *how[:2]), how.warps, how.stages,
+            **options,
         )  # fmt: skip
     for grad, parts in zip((dk, dv), sums, strict=True):
         if grad is not parts:
@@ -723,7 +718,7 @@ def fast_attention(
     return out.reshape(*leading, L, vs[-1]) if reshaped else out
 
 
-def run(B: int = 1, H: int = 2, L: int = 40, D: int = 64) -> bool:
+def run(B: int = 1, H: int = 2, L: int = 40, D: int = 16) -> bool:
     """Return whether the output and the gradients match torch's, on the GPU if there is one."""
     device = "cuda" if torch.cuda.is_available() else "cpu"
     q, k, v = (torch.randn(B, H, L, D, device=device, requires_grad=True) for _ in range(3))

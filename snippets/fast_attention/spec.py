@@ -20,10 +20,10 @@ from triton_katas.spec import (
     normal,
     planted,
 )
+from triton_katas.spec.inputs import Layout
 from triton_katas.spec.usage import Call, Contract, Samples, Usage
 
 HOLES = planted(normal(), (np.s_[..., 1, :], -np.inf), (np.s_[..., ::3], -np.inf))
-SPARSE = planted(integers(0, 2), (np.s_[..., 1, :], 0))
 LARGE, LOW = (normal(20), normal(20)), (normal(1, 8), normal(1, -8))
 NAN_QUERY = (planted(normal(), ((0, 0, 1, 2), np.nan)), normal())
 GPU: dict[str, Any] = {"gpu_only": True}
@@ -31,58 +31,45 @@ SLICED = GPU | {"slices": masked_attention.in_slices}
 SPLIT = ("fast_attention_kernel", "merge_kernel")
 
 
-def shaped(*shapes: tuple[int, ...], dtype: str = "float32", **options: Any) -> dict[str, Any]:
+def shaped(*shapes: tuple[int, ...], **options: Any) -> dict[str, Any]:
     """Return the arguments for a query, a key and a value of these shapes."""
-    return dict(zip(attention.INPUTS, (Tensor(s, dtype) for s in shapes), strict=True)) | options
+    return dict(zip(attention.INPUTS, map(Tensor, shapes), strict=True)) | options
 
 
 def flags(*shape: int) -> dict[str, Tensor]:
-    """Return a boolean mask. If it has several rows, one of them hides every key."""
-    return {"attn_mask": Tensor(shape, "bool", fill=SPARSE if shape[-2] > 1 else integers(0, 2))}
+    """Return a boolean mask that hides about half of the keys."""
+    return {"attn_mask": Tensor(shape, "bool", fill=integers(0, 2))}
 
 
-def bias(*shape: int, dtype: str = "float32") -> dict[str, Tensor]:
+def bias(*shape: int) -> dict[str, Tensor]:
     """Return an additive mask that hides one row, and every third key."""
-    return {"attn_mask": Tensor(shape, dtype, fill=HOLES)}
+    return {"attn_mask": Tensor(shape, fill=HOLES)}
 
 
-def both(
-    args: dict[str, Any], note: str = "", *, only: str = "", layout: Any = "contiguous", **more: Any
-) -> Case:
-    """Return the case that checks the output and every gradient, or `only` one."""
+def both(args: dict[str, Any], note: str = "", layout: Layout = "contiguous", **more: Any) -> Case:
+    """Return the case that checks the output and every gradient. `layout` is the incoming one's."""
     q, k, v = (args[name].shape for name in attention.INPUTS)
     leading = q[:-2] if args.get("enable_gqa") else np.broadcast_shapes(q[:-2], k[:-2], v[:-2])
     grad = Tensor((*leading, q[-2], v[-1]), args["query"].dtype, layout)
-    case = training.backward(args, grad, f"only for {only}" if only else note, **more)
-    return replace(case, args=args | {only: case.args[only]}) if only else case
+    return training.backward(args, grad, note, **more)
 
 
-def paths(D: int, dtype: str) -> list[Case]:
-    """Return a case for each of the plan's tiles at this head size, with ragged lengths."""
-    return [
-        both(operands((1, 4, 2, 131, 197, D), dtype, True), **GPU),
-        both(operands((4096 // D + 1, 4, 2, 521, 531, D), dtype, True), **SLICED),
-        common.case(operands((2, 8, 2, 1, 2503, D), dtype), launches=SPLIT, **GPU),
-    ]
-
-
+# Compiling is most of what a case costs on a GPU, so many share a head size and a dtype.
 GOOD = operands((2, 2, 2, 3, 5, 16))
 CASES = [
-    both(shaped((1, 1), (1, 1), (1, 1))),
-    common.case(operands((1, 1, 1, 5, 70, 16))),
-    both(operands((2, 4, 2, 3, 17, 7)) | {"scale": -0.7}, layout="broadcast"),
+    common.case(shaped((5, 16), (70, 16), (70, 16))),
+    common.case(operands((1, 1, 1, 3, 20, 16), fills=NAN_QUERY), "a NaN query"),
+    both(shaped((2, 3, 7), (2, 1, 6, 7), (6, 24), scale=-0.7) | bias(3, 6)),
     both(operands((1, 1, 1, 37, 35, 16), causal=True)),
     both(operands((1, 1, 1, 35, 67, 16), causal=True, fills=LOW), "every score under -100"),
-    both(shaped((2, 3, 8), (2, 1, 19, 8), (19, 24)) | bias(3, 19)),
-    both(shaped(*[(2, 1, 2, 4, 8)] * 3) | flags(2, 1, 1, 4, 4)),
-    both(operands((1, 2, 1, 9, 18, 16), layouts=("transposed", "padded", "sliced"))),
-    both(operands((1, 2, 1, 5, 70, 96), "bfloat16") | flags(1, 1, 1, 70)),
-    both(operands((1, 1, 1, 3, 17, 200), "float16", True)),
-    both(operands((1, 4, 2, 1, 9, 16)) | flags(1, 4, 1, 9)),
-    *(both(operands((1, 1, 1, 3, 5, 16)) | bias(3, 5), only=x) for x in ("key", "attn_mask")),
-    common.case(operands((1, 2, 1, 1, 1031, 16), "float16") | flags(1, 1031), launches=SPLIT),
-    common.case(operands((1, 1, 1, 3, 5, 16), fills=NAN_QUERY), "a NaN query"),
-    both(operands((3, 1, 1, 3, 5, 40), "float16", layouts=("far",) * 3)),
+    both(operands((2, 4, 2, 3, 17, 16), causal=True), layout="broadcast"),
+    both(shaped((2, 1, 1, 4, 16), (2, 1, 17, 16), (17, 16), is_causal=True)),
+    both(operands((3, 1, 1, 3, 17, 16), causal=True, layouts=("far",) * 3)),
+    both(
+        operands((1, 2, 1, 19, 70, 96), "bfloat16", layouts=("transposed", "padded", "sliced"))
+        | flags(1, 1, 1, 70)
+    ),
+    common.case(operands((1, 2, 1, 1, 1031, 16), "float16") | flags(2, 1, 1031), launches=SPLIT),
     both(operands((1, 1, 1, 0, 3, 16))),
     both(operands((1, 1, 1, 3, 0, 16))),
     both(operands((0, 1, 1, 3, 3, 16))),
@@ -91,30 +78,22 @@ CASES = [
     Case("a head of 257", operands((1, 1, 1, 3, 3, 257)), raises="head size"),
     Case("a mask of another shape", GOOD | flags(3, 4), raises="attn_mask's shape"),
     Case("groups, unasked", shaped((4, 3, 8), (2, 3, 8), (2, 3, 8)), raises="enable_gqa"),
-    *(case for D in (64, 96, 128, 256) for case in paths(D, "bfloat16")),
-    both(operands((3, 6, 2, 257, 257, 64), causal=True), **GPU),
-    both(operands((1, 2, 2, 70, 131, 255)) | bias(1, 2, 70, 131), **GPU),
-    both(operands((2, 4, 2, 70, 13, 256), "bfloat16", True), **GPU),
-    both(operands((2, 4, 2, 70, 131, 72), "bfloat16", layouts=("offset",) * 3), **GPU),
-    both(operands((64, 4, 4, 521, 531, 64), "float16", fills=LARGE), "large scores", **SLICED),
-    both(operands((8, 6, 1, 850, 841, 128), "bfloat16", True), **SLICED),
-    both(
-        operands((32, 4, 4, 521, 512, 128), "bfloat16")
-        | {"attn_mask": Tensor((32, 1, 521, 512), "bool", fill=integers(0, 2))},
-        **SLICED,
+    both(operands((1, 6, 2, 257, 257, 16), causal=True), **GPU),
+    both(operands((1, 2, 1, 131, 197, 72), "float16", False, ("offset",) * 3, LARGE), **GPU),
+    common.case(operands((20, 16, 8, 1, 301, 128), "bfloat16"), **GPU),
+    *(
+        both(operands((4096 // D + 1, 4, 2, 521, 531, D), "bfloat16", True), **SLICED)
+        for D in (64, 96, 128, 256)
     ),
     both(
-        operands((64, 4, 4, 521, 531, 64), "float16")
-        | {"attn_mask": Tensor((64, 1, 521, 531), "float16")},
-        **SLICED,
-    ),
-    both(
-        operands((32, 4, 4, 521, 531, 128), "bfloat16", True, ("offset", "broadcast", "padded")),
+        operands((33, 4, 4, 521, 531, 128), "bfloat16", True, ("offset", "broadcast", "padded")),
         layout="transposed",
         **SLICED,
     ),
     both(
-        shaped((32, 4, 500, 192), (32, 4, 400, 192), (32, 4, 400, 128), dtype="bfloat16"), **SLICED
+        operands((32, 4, 4, 521, 512, 128), "float16")
+        | {"attn_mask": Tensor((32, 1, 521, 512), "float16")},
+        **SLICED,
     ),
     both(operands((4100, 32, 4, 129, 70, 128), "bfloat16", True), **SLICED),
 ]
@@ -168,12 +147,17 @@ def usage(name: str, args: Any) -> Usage:
 
 CONTRACT = Contract(
     [
-        usage("causal, grouped heads", lambda n: operands((1, 4, 2, n, n, 32), causal=True)),
+        usage("causal, grouped heads", lambda n: operands((1, 4, 2, n, n, 16), causal=True)),
         usage(
             "an additive mask",
             lambda n: operands((2, 2, 2, n, n + 3, 16)) | {"attn_mask": Tensor((2, n, n + 3))},
         ),
-        usage("decoding", lambda n: operands((1, 4, 1, 1, n + 1024, 32)) | flags(1, n + 1024)),
+        Usage(
+            "decoding",
+            "fast_attention",
+            sdpa,
+            lambda n: operands((1, 4, 1, 1, n + 1024, 16)) | flags(1, n + 1024),
+        ),
     ],
     [
         Samples(

@@ -66,11 +66,35 @@ def a_row_of_the_lowest_float_is_an_average():
         assert_like_torch(attend, new(3, 8), new(S, 8), new(S, 8), mask.requires_grad_())
 
 
+def a_large_bias_for_each_key_does_not_overflow():
+    import torch
+
+    bias = 100 + torch.arange(20.0) / 8  # as ALiBi is often written
+    inputs = (new(n, 16, dtype="float16") for n in (3, 20, 20))
+    assert_like_torch(load().fast_attention, *inputs, bias)
+
+
 def keys_and_values_are_grouped_and_broadcast_apart():
     attend = load().fast_attention
     assert_like_torch(attend, new(4, 2, 8), new(2, 2, 3, 8), new(1, 3, 5), enable_gqa=True)
     assert_like_torch(attend, new(1, 1, 8), new(2, 3, 8), new(3, 5), new(2, 1, 3), scale=0.0)
     assert_like_torch(attend, new(2, 1, 1, 8), new(1, 1, 3, 8), new(1, 2, 3, 8), new(3))
+
+
+def each_gradient_comes_alone_even_from_a_wide_head():
+    attend, inputs = load().fast_attention, (new(3, 200), new(17, 200), new(17, 1), new(3, 17))
+    assert_like_torch(attend, *inputs)
+    for wanted in inputs:
+        assert_like_torch(attend, *(x if x is wanted else x.detach() for x in inputs))
+
+
+def a_boolean_mask_may_hide_a_whole_row():
+    import torch
+
+    attend, mask = load().fast_attention, torch.rand(2, 1, 1, 3, 40) > 0.5
+    mask[..., 1, :] = False
+    q, k, v = (new(2, 2, 1, n, 16, dtype="float16") for n in (3, 40, 40))
+    assert_like_torch(attend, q, k, v, mask)
 
 
 def an_infinite_value_stays_infinite():
@@ -114,7 +138,10 @@ def a_second_derivative_is_refused():
     [
         descriptors_and_shared_work_give_the_same,
         a_row_of_the_lowest_float_is_an_average,
+        a_large_bias_for_each_key_does_not_overflow,
         keys_and_values_are_grouped_and_broadcast_apart,
+        each_gradient_comes_alone_even_from_a_wide_head,
+        a_boolean_mask_may_hide_a_whole_row,
         an_infinite_value_stays_infinite,
         a_model_can_merge_the_heads_with_no_copy,
         one_tensor_can_be_all_three_when_compiled,
