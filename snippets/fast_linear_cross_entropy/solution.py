@@ -353,7 +353,9 @@ def plan(
     width = V if V % 16 == 0 or (programs and not backward) else -(-V // align) * align
     if not chunk_size:
         row = 8 * -(-V // TILE[1]) if programs and not backward else width * compute.itemsize
-        chunks = 1 if M * row <= WHOLE_BYTES else max(2, -(-M * row // MOST_BYTES))
+        # Beside a weight twice the logits' size and its gradient, a split would save little.
+        whole = M * row <= WHOLE_BYTES or (backward and 2 * M <= H)
+        chunks = max(1 if whole else 2, -(-M * row // MOST_BYTES))
         chunk_size = -(-M // (chunks * 128)) * 128  # even chunks, of whole tiles of the products
     block = min(triton.next_power_of_2(width), BLOCK if backward else BLOCK // 4)
     rows, warps = max(1, 2048 // block), max(4, block // 1024)

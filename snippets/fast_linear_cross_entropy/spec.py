@@ -220,10 +220,11 @@ def timed(name: str, group: str, M: int, H: int, V: int, scale: int = 1) -> list
 
 
 def of_model(model: models.Model) -> list[Workload]:
-    """Take fewer tokens than the model's batch where that would need over 2 GB of logits."""
-    limit = min(2**30 // model.vocabulary, 3 * 10**12 // (model.vocabulary * model.hidden))
+    """Take fewer tokens than the model's batch where eager would need over 6 GB or 18 TFLOP."""
+    V, H = model.vocabulary, model.hidden
+    limit = min(10**9 // V - H // 3, 3 * 10**12 // (V * H))
     M = model.tokens if model.tokens <= limit else limit // 256 * 256
-    return timed(model.name, model.group, M, model.hidden, model.vocabulary)
+    return timed(model.name, model.group, M, H, V)
 
 
 STRAYS = planted(integers(0, 7), (0, 7), (2, -1), (3, 2**32))
