@@ -1,5 +1,6 @@
 # run: gpu-record
 import gc
+import logging
 import statistics
 import time
 from functools import partial
@@ -131,6 +132,7 @@ def train(prepare, model, batches):
 
 
 def main():
+    logging.disable(logging.WARNING)  # the libraries' notes on backends that are not installed
     if on_gpu := torch.cuda.is_available():
         device, sizes, dtype, shape = "cuda", LLAMA_1B, torch.bfloat16, (14, 4, 4096)
         ways = {"eager": as_it_comes, "Liger Kernel": with_liger, "torch.compile": with_compile}

@@ -496,7 +496,9 @@ def add_gradients(
     if db is not None and factors is None:
         db += dz.sum(0, dtype=torch.float32)
     elif db is not None:
-        multiply(factors[None].to(dz.dtype), dz, db[None], add=True)
+        sums = torch.empty_like(db)
+        multiply(factors[None].to(dz.dtype), dz, sums[None])
+        db += sums
 
 
 def reduced(terms: Tensor, reduction: str, dtype: torch.dtype) -> Tensor:
