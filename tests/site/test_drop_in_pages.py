@@ -81,10 +81,10 @@ def test_a_workload_that_was_not_timed_leaves_no_mean(drop_in, store, result):
     assert "Timings: outdated" in index and "×" not in index
 
 
-def keep(problem, triton, passed, current=True):
+def keep(problem, triton, passed, current=True, clauses=("static",)):
     contracts.save(
         problem,
-        [contracts.ClauseResult("static", passed, f"<b>under {triton}")],
+        [contracts.ClauseResult(clause, passed, f"<b>under {triton}") for clause in clauses],
         gpu="Test GPU",
         torch="2",
         triton=triton,
@@ -107,6 +107,14 @@ def test_the_contract_is_shown_as_it_ran_and_a_failure_is_never_folded(drop_in):
     badge, shown = keep(drop_in, "3.7", False)
     assert badge == "Contract failed"
     assert "Failed torch.compile(fullgraph=True) , with static shapes &lt;b&gt;under 3.7" in shown
+
+
+def test_a_clause_that_only_another_run_tried_is_shown_as_not_tried(drop_in):
+    keep(drop_in, "3.6", True)
+    keep(drop_in, "3.7", True, clauses=("static", "stream"))
+    fuller, folded = map(words, contract_tables.section(drop_in).split("<details"))
+    assert "Passed A side stream" in fuller and "Not tried" not in fuller
+    assert "did not try 1 more" in folded and "Not tried A side stream" in folded
 
 
 def test_a_drop_in_has_no_exercise_unless_its_page_sets_one(drop_in):
