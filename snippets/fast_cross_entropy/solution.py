@@ -19,7 +19,7 @@ DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 INTERPRETED = triton.knobs.runtime.interpret
 KEPT: dict[tuple[Any, ...], Any] = {}  # compiled kernels, by all that Triton specialises them for
 SMALL = 2**20  # below this many logits latency counts, not bandwidth, so threads take fewer
-BUSY = 512  # with fewer programs than this, cutting long rows into parts repays a second launch
+BUSY = 2048  # with fewer warps than this, cutting long rows into parts repays a second launch
 LOG2_E = tl.constexpr(1.4426950408889634)  # exp(x) is exp2(x * LOG2_E)
 
 
@@ -108,7 +108,8 @@ def fast_cross_entropy_kernel(
     """Find the losses of BLOCK_M * BLOCK_K rows, and store them or their sum.
 
     Rows cut into parts of `span` classes take two launches: one that stores each part's sums in
-    parts_ptr, and one to MERGE them. saved_ptr gets the divisor, then planes of a number a row.
+    parts_ptr, and one to MERGE them. saved_ptr gets the divisor, and from element 4, which is
+    aligned, each row's maximum, then each row's sum, then the mean weight if smoothing needs it.
     """
     tile, part = tl.program_id(0), tl.program_id(1)
     m, k = rows_of(tile, K, BLOCK_M, BLOCK_K)
@@ -306,34 +307,33 @@ def opaque(fake: Callable[..., Any], mutates: tuple[str, ...] = ()) -> Callable[
 def plan(shape: tuple[int, ...], *layouts: tuple[int, ...]) -> list[tuple[Any, ...]]:
     """Return the grid, scalars and warps of each launch, given x's strides and, backward, dx's."""
     M, C, K = (1, *shape, 1) if len(shape) == 1 else (*shape, 1)[:3]
-    layouts = tuple((0, *s, 0) if len(s) == 1 else (*s, 0)[:3] for s in layouts)
-    strides = [stride for layout in layouts for stride in layout]
-    backward, dense = len(layouts) == 2, strides[1] == 1  # dense: a row's classes are neighbours
-    align = math.gcd(*strides[::3], C if 1 in strides[1::3] else 0, 8)
-    vector = math.gcd(align, *strides[2::3]) if dense else 8 if K % 16 == 0 else 1
-    ragged = dense and vector < 4 and C > 128 and len(set(layouts)) == 1
-    # Logits a warp. Short rows share a program of one warp, whose sums need no barrier.
-    tile = 256 if M * C * K < SMALL else 1024 if ragged or vector >= 4 else 512
+    strides = [s for old in layouts for s in ((0, *old, 0) if len(old) == 1 else (*old, 0)[:3])]
+    by_m, by_c, by_k = strides[0::3], strides[1::3], strides[2::3]
+    backward, dense = len(layouts) == 2, by_c[0] == 1  # dense: a row's classes are neighbours
+    align = math.gcd(*by_m, C if 1 in by_c else 0, 8)
+    vectors = math.gcd(align, *by_k) >= 4 if dense else K % 16 == 0
+    ragged = dense and not vectors and C > 128 and layouts[0] == layouts[-1]
+    # Logits a warp. Short rows share a program of one warp, whose sums need no barrier. With no
+    # vector loads, each logit costs more registers.
+    tile = 256 if M * C * K < SMALL else 1024 if vectors or ragged else 512
     across = 1 if dense else min(triton.next_power_of_2(K), 64)
     block_c = min(triton.next_power_of_2(C), tile // across)
-    rows = min(tile // block_c, 256)
-    warps = 1
-    if not backward and rows == 1 and (C > 8192 or tile == 256):  # too long a walk for one warp
+    rows, warps = min(tile // block_c, 256), 1
+    if not backward and rows == 1 and (C > 8192 or M * K < BUSY):  # too long a walk for one warp
         block_c = min(triton.next_power_of_2(C), 4096)
         warps = block_c // tile
     block_k = min(triton.next_power_of_2(K), rows)
     block_m = rows // block_k
-    tiles = triton.cdiv(M, block_m) * triton.cdiv(K, block_k)
-    peel = max(16 * warps // rows, 8) if ragged else 0  # the ends: an element or two a thread
-    blocks = (1 if ragged else align, peel, block_m, block_c, block_k)
-    sizes, steps = (M, C, K, *strides), triton.cdiv(C, block_c)
+    tiles, steps = triton.cdiv(M, block_m) * triton.cdiv(K, block_k), triton.cdiv(C, block_c)
+    edge = max(16 * warps // rows, 8) if ragged else 0  # the ends make a logit or two a thread
+    sizes, blocks = (M, C, K, *strides), (1 if ragged else align, edge, block_m, block_c, block_k)
     if backward:
         return [((tiles * steps, 1, 1), (*sizes, *blocks), warps)]
-    if tiles >= BUSY or steps <= 4:
+    if tiles * warps >= BUSY or steps <= 4:
         return [((tiles, 1, 1), (*sizes, steps * block_c, 1, False, *blocks), warps)]
-    span = triton.cdiv(steps, min(2 * BUSY // tiles, 1024)) * block_c
+    span = triton.cdiv(steps, min(2 * BUSY // (tiles * warps), 1024)) * block_c
     parts = triton.cdiv(C, span)
-    block_p = 32 if parts <= 32 else 1024
+    block_p = max(triton.next_power_of_2(parts), 32)  # the merge sees a row's parts as its classes
     merged_k = min(block_k, 1024 // block_p)
     merged_m = 1024 // block_p // merged_k
     grid = (triton.cdiv(M, merged_m) * triton.cdiv(K, merged_k), 1, 1)
@@ -374,7 +374,7 @@ def cross_entropy_forward(
     for grid, scalars, warps in launches:
         launch(fast_cross_entropy_kernel, grid, tensors, options + scalars, warps)
     if sums is not None:
-        block, warps = (1024, 4) if tiles <= 1024 else (8192, 16)
+        block, warps = (1024, 4) if tiles <= 1024 else (8192, 16)  # latency against bandwidth
         scalars = (tiles, reduction == "mean", block)
         launch(add_losses_kernel, (1, 1, 1), (sums, out, saved), scalars, warps)
     return outputs

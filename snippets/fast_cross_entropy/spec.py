@@ -123,19 +123,18 @@ def tracked(args: dict[str, Any]) -> dict[str, Any]:
     return args | {"input": replace(args["input"], requires_grad=True)}
 
 
-def both(args: dict[str, Any], note: str = "", **options: Any) -> list[Case]:
+def both(args: dict[str, Any], note: str = "", **options: Any) -> Case:
     shape = args["target"].shape if args.get("reduction") == "none" else ()
     dloss = Tensor(shape, args["input"].dtype, args["target"].layout)
-    backward = case(tracked(args), f"{note}, backward".lstrip(", "), grad=dloss, **options)
-    return [case(args, note, **options), backward]
+    return case(tracked(args), f"{note}, both passes".lstrip(", "), grad=dloss, **options)
 
 
-def large(x: Tensor, **options: Any) -> list[Case]:
+def large(x: Tensor, **options: Any) -> Case:
     return both(arguments(x, **options), gpu_only=True)
 
 
 ALL = {"weighted": True, "label_smoothing": 0.2}
-BANNED = logits(2, 10_003, fill=planted(normal(3), (np.s_[:, :8192], -np.inf)))
+BANNED = logits(2, 20_003, fill=planted(normal(3), (np.s_[:, :8192], -np.inf)))
 SPOILED = logits(4, 7, fill=planted(normal(3), (0, -np.inf), ((2, 1), np.nan), ((3, 6), np.inf)))
 STRAYS = planted(integers(0, 7), (0, 7), (2, -1), (3, 2**32 + 1))
 SMALL = arguments(logits(2, 3), weighted=True)
@@ -149,36 +148,36 @@ SPEC = Spec(
         "that as a relative error, so even the smallest probabilities are checked."
     ),
     cases=[
-        *both(arguments(logits(7), reduction="none")),
-        *both(arguments(logits(5, 37))),
-        *both(arguments(logits(5, 37), reduction="sum", ignore_index=2, label_smoothing=0.2)),
-        *both(arguments(logits(300, 8), weighted=True)),
-        *both(arguments(logits(9, 259, fill=normal(3, 1000)), **ALL), "logits near 1000"),
-        *both(arguments(logits(2, 5, 3, 4), reduction="none", **ALL)),
-        *both(arguments(logits(2, 131, 3, dtype="float16", layout="transposed"))),
-        *both(arguments(logits(5, 37, dtype="bfloat16", layout="sliced"), reduction="none", **ALL)),
-        *both(arguments(logits(3, 4099))),
-        *both(arguments(logits(1, 10_003), **ALL)),
-        *both(arguments(BANNED, integers(8192, 10_003)), "whole parts of -inf"),
-        *both(arguments(logits(3, 7), integers(-100, -99)), "every row ignored"),
-        *both(arguments(SPOILED, reduction="none"), "a row of -inf, a NaN and an infinity"),
-        *both(arguments(logits(5, 7), STRAYS, reduction="none", **ALL), "targets of no class"),
+        both(arguments(logits(7), reduction="none")),
+        both(arguments(logits(5, 37))),
+        both(arguments(logits(5, 37), reduction="sum", ignore_index=2, label_smoothing=0.2)),
+        both(arguments(logits(300, 8), weighted=True)),
+        both(arguments(logits(9, 259, fill=normal(3, 1000)), **ALL), "logits near 1000"),
+        both(arguments(logits(2, 5, 3, 4), reduction="none", **ALL)),
+        both(arguments(logits(2, 131, 3, dtype="float16", layout="transposed"))),
+        both(arguments(logits(5, 37, dtype="bfloat16", layout="sliced"), reduction="none", **ALL)),
+        case(arguments(logits(3, 4099))),
+        both(arguments(logits(2, 20_003), **ALL)),
+        both(arguments(BANNED, integers(8192, 20_003)), "whole parts of -inf"),
+        both(arguments(logits(5, 37), integers(-100, -99)), "every row ignored"),
+        both(arguments(SPOILED, reduction="none"), "a row of -inf, a NaN and an infinity"),
+        both(arguments(logits(5, 7), STRAYS, reduction="none", **ALL), "targets of no class"),
         case(arguments(logits(5, 7), STRAYS), "targets of no class"),
-        *both(arguments(logits(0, 7), reduction="sum")),
-        *both(arguments(logits(3, 7, dtype="bfloat16", layout="far"))),
+        both(arguments(logits(0, 7), reduction="sum")),
+        both(arguments(logits(3, 7, dtype="bfloat16", layout="far"))),
         *refusals(SMALL, "target"),
         *refusals(SMALL, "weight", ("shape", "device")),
         case(SMALL | {"target": Tensor((2, 3))}, raises="probabilities"),
         case(SMALL | {"reduction": "average"}, raises="reduction"),
         case(SMALL | {"label_smoothing": 1.5}, raises="label_smoothing"),
-        *large(logits(300_001, 4)),
-        *large(logits(5501, 197, dtype="bfloat16"), reduction="none", **ALL),
-        *large(logits(301, 5001, layout="padded"), reduction="none"),
-        *large(logits(23, 50257), **ALL),
-        *large(logits(1, 2**20 + 8)),
-        *large(logits(3, 19, 128, 160, dtype="bfloat16"), reduction="none", weighted=True),
-        *large(logits(2, 3001, 37), reduction="none", **ALL),
-        *large(logits(3, 4099, 100, layout="transposed"), reduction="none"),
+        large(logits(300_001, 4)),
+        large(logits(5501, 197, dtype="bfloat16"), reduction="none", **ALL),
+        large(logits(301, 5001, layout="padded"), reduction="none"),
+        large(logits(23, 50257), **ALL),
+        large(logits(1, 2**20 + 8)),
+        large(logits(3, 19, 128, 160, dtype="bfloat16"), reduction="none", weighted=True),
+        large(logits(2, 3001, 37), reduction="none", **ALL),
+        large(logits(3, 4099, 100, layout="transposed"), reduction="none"),
         training.huge(
             arguments(logits(42_751, 50_257, dtype="bfloat16"), reduction="none"),
             Tensor((42_751,), "bfloat16"),

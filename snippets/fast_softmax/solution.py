@@ -60,7 +60,7 @@ def finite(top):
 
 @triton.jit
 def fold(top, total, x, dy, LOG: tl.constexpr, BACKWARD: tl.constexpr, times=1.0):
-    """Add a block to its rows' sums. Forward, that is of exp(x - top), where top is the maximum."""
+    """Add a block to its rows' sums. Forward, they are of exp(x - top), top being the maximum."""
     if BACKWARD:
         total += row_sum(dy if LOG else x * dy)
     else:
@@ -138,6 +138,7 @@ def fast_softmax_kernel(
             sums_ptr, mask = parts_ptr + (m * parts + ids) * K + k, live & (ids < parts)
             totals = tl.load(sums_ptr, mask, 0.0)
             tops = totals if BACKWARD else tl.load(sums_ptr + plane, mask, float("-inf"))
+            # A part counts as its maximum, `totals` times over; backward, as a plain term.
             top, total = fold(top, total, tops, totals, True, BACKWARD, totals)
     else:
         if LOOP:
@@ -208,33 +209,36 @@ def opaque(fake: Callable[..., Any], mutates: tuple[str, ...] = ()) -> Callable[
 
 
 @functools.lru_cache(4096)
-def plan(shape: tuple[int, ...], dim: int, log: bool, backward: bool, double: bool) -> Any:
+def plan(shape: tuple[int, ...], dim: int, dtype: torch.dtype, log: bool, backward: bool) -> Any:
     """Return the grid, the kernel's scalars, its warps, and how many sums the rows' parts need."""
     M, N, K = math.prod(shape[:dim]), math.prod(shape[dim : dim + 1]), math.prod(shape[dim + 1 :])
     if M * N * K == 0:
         return None, (), 0, 0
     align = math.gcd(N if K == 1 else K, 8)
-    ragged = K == 1 and align < 4 and N > 128  # otherwise peeling costs more than it saves
-    # Elements a warp. Short rows share a program of one warp, whose sums need no barrier.
-    tile = 256 if M * N * K < SMALL else 1024 if ragged or align >= 4 else 512
-    room = 1024 * MAX_WARPS >> (backward + double)  # what a program holds without spilling
-    block_n = triton.next_power_of_2(N)
-    block_k = min(triton.next_power_of_2(K), max(tile // block_n, 32))
-    block_m = max(tile // (block_n * block_k), 1)
-    programs = triton.cdiv(M, block_m) * triton.cdiv(K, block_k)
-    span, whole = N, block_n * block_k
+    block_n, block_k = triton.next_power_of_2(N), triton.next_power_of_2(K)
+    # Elements a warp. Short rows share a program of one warp, whose sums need no barrier. With no
+    # vector loads, each of them costs more registers.
+    tile = 256 if M * N * K < SMALL else 512 if align < 4 and block_n * block_k <= 128 else 1024
+    block_k = min(block_k, max(tile // block_n, 32))
+    whole = block_n * block_k
+    block_m = max(tile // whole, 1)
+    programs, most = triton.cdiv(M, block_m) * triton.cdiv(K, block_k), 1
+    room = 1024 * MAX_WARPS >> (backward + (dtype is torch.float64))  # more would spill
     if whole > room and programs < BUSY:
-        block_n = 4096 // block_k
-        most = min(1024 // programs, math.isqrt(N // 8))  # each part reads the sums of all
-        span = triton.cdiv(N, block_n * most) * block_n
-    elif whole > room or (whole > 8192 and programs >= BUSY and N / block_n < 7 / 8):
-        # A second read from the cache beats idle lanes. Larger blocks keep fewer rows under way,
-        # so that more of those reads find it there.
-        block_n = min(block_n // 4, room // block_k)
+        tile, block_n, most = 1024, 4096 // block_k, 1024 // programs
+    elif whole > room and K > 1:  # one warp again, in as many parts as keep the GPU full
+        tile, block_n, most = 1024, 1024 // block_k, max(4096 // programs, 1)
+    elif whole > room or (K == 1 and N > 16384 and M >= 512 and dtype.itemsize == 2):
+        # Smaller blocks let programs overlap. Larger ones keep fewer rows under way, so that
+        # more of the second reads find theirs in the cache.
+        block_n = min(block_n * dtype.itemsize // 8, room)
+    most = min(most, math.isqrt(N // 8 + 1))  # each part must read the sums of all the others
+    span = triton.cdiv(N, block_n * most) * block_n
     parts = triton.cdiv(N, span)
     warps = min(block_m * block_n * block_k // tile, MAX_WARPS)
-    peel = max(16 * warps // block_m, 8) if ragged else 0  # the ends: an element or two a thread
-    flags = (log, 1 if ragged else align, peel, span > block_n, max(128 * warps // block_k, 1))
+    # The two ends make one element a thread. On shorter rows, they cost more than vectors save.
+    peel = 16 * warps if K == 1 and align < 4 and N > 512 else 0
+    flags = (log, 1 if peel else align, peel, span > block_n, max(128 * warps // block_k, 1))
     scalars = (M, N, K, span, *flags, block_m, block_n, block_k)
     return (programs, parts, 1), scalars, warps, 2 * M * K * parts if parts > 1 else 0
 
@@ -243,11 +247,11 @@ def along_rows(
     x: torch.Tensor, dy: torch.Tensor | None, dim: int, log: bool, dtype: torch.dtype
 ) -> torch.Tensor:
     """Run either pass on contiguous tensors, and return its result as `dtype`."""
-    out = torch.empty_like(x) if x.dtype is dtype else torch.empty_like(x, dtype=dtype)
-    double, parts = dtype is torch.float64, None
-    grid, scalars, warps, sums = plan(x.shape, dim, log, dy is not None, double)
+    given, parts = x.dtype, None
+    out = torch.empty_like(x) if dtype is given else torch.empty_like(x, dtype=dtype)
+    grid, scalars, warps, sums = plan(x.shape, dim, given, log, dy is not None)
     if sums:
-        parts = x.new_empty(sums, dtype=dtype if double else torch.float32)
+        parts = x.new_empty(sums, dtype=torch.promote_types(given, torch.float32))
         launch(fast_softmax_kernel, grid, (x, dy, None, parts), scalars, warps)
     if grid:
         launch(fast_softmax_kernel, grid, (x, dy, out, parts), scalars, warps)

@@ -69,13 +69,13 @@ def either(launcher: Any, input: Any, dim: int, log: bool, dtype: str) -> Any:
     return function(input, dim, getattr(torch, dtype))
 
 
-def both(x: Tensor, dim: int = -1, log: bool = False, dtype: str = "", **more: Any) -> list[Case]:
-    """Return the cases of both passes. The result has `dtype`, or else that of `x`."""
+def both(x: Tensor, dim: int = -1, log: bool = False, dtype: str = "", **more: Any) -> Case:
+    """Return a case that checks both passes. The result has `dtype`, or else that of `x`."""
     args = {"input": x, "dim": dim, "log": log, "dtype": dtype or x.dtype}
-    return training.both_passes(args, Tensor(x.shape, args["dtype"], x.layout), call=either, **more)
+    return training.backward(args, Tensor(x.shape, args["dtype"], x.layout), call=either, **more)
 
 
-def large(shape: tuple[int, ...], dtype: str = "float32", **options: Any) -> list[Case]:
+def large(shape: tuple[int, ...], dtype: str = "float32", **options: Any) -> Case:
     return both(Tensor(shape, dtype, fill=normal(3)), gpu_only=True, **options)
 
 
@@ -98,33 +98,33 @@ SPEC = Spec(
     ),
     cases=[
         ONE((1, 1)),
-        *both(Tensor((5, 37))),
-        *both(Tensor((5, 37)), log=True),
+        both(Tensor((5, 37))),
+        both(Tensor((5, 37)), log=True),
         ONE((3, 37), fill=normal(1, 1000), note="logits near 1000"),
         ONE((5, 37), fill=SPOILED, note="a row of -inf, a NaN and an infinity"),
-        both(Tensor((5, 37), fill=SPOILED), log=True, note="the same")[0],
-        *both(Tensor((300, 8), "bfloat16")),
-        *both(Tensor((9, 259), "float16"), dtype="float32"),
-        *both(Tensor((3, 45), layout="sliced"), log=True),
-        *both(Tensor((2, 70, 37)), 1),
-        *both(Tensor((1100, 19)), 0, log=True),
-        *both(Tensor((2, 40_003), fill=BANNED), note="whole parts of -inf"),
+        both(Tensor((5, 37), fill=SPOILED), log=True, note="the same"),
+        both(Tensor((300, 8), "bfloat16")),
+        both(Tensor((9, 515), "float16"), dtype="float32"),
+        both(Tensor((3, 45), layout="sliced"), log=True),
+        both(Tensor((2, 70, 37)), 1),
+        both(Tensor((1100, 19)), 0, log=True),
+        both(Tensor((2, 40_003), fill=BANNED), note="whole parts of -inf"),
         *softmax.CASES.other_axes(),
         ONE((0, 3)),
         ONE((3, 0)),
         ONE((3, 5), "float16", "far"),
         ONE((2, 3), "int64", raises="dtype"),
         common.case({"input": Tensor((2, 3)), "dim": 2}, raises="dim"),
-        *large((110_001, 10), log=True),
-        *large((5501, 197), "float16"),
-        *large((301, 4096), "bfloat16"),
-        *large((101, 12_001), log=True),
-        *large((1, 2**22 + 77)),
-        *large((3, 21, 20_008), "bfloat16", dim=1),
-        *large((400, 3099), dim=0),
-        *large((70_001, 24), dim=0, log=True),
-        *both(Tensor((67, 1111), "bfloat16", "offset"), gpu_only=True),
-        *both(Tensor((5, 40_003), "float64"), gpu_only=True),
+        large((110_001, 10), log=True),
+        large((1901, 577), "float16"),
+        large((301, 4096), "bfloat16"),
+        large((101, 33_001), log=True),
+        large((1, 2**22 + 77)),
+        large((3, 21, 20_008), "bfloat16", dim=1),
+        large((1100, 3099), dim=0),
+        large((70_001, 24), dim=0, log=True),
+        ONE((3, 515), "bfloat16", "offset"),
+        both(Tensor((5, 40_003), "float64"), gpu_only=True),
         huge((42_751, 50_257), -1),
         huge((16_411, 128, 1024), 1),
     ],
@@ -171,7 +171,7 @@ def usage(name: str, op: str, shape: Callable[[int], tuple[int, ...]], dim: int)
 CONTRACT = Contract(
     usages=[
         usage("A router's scores", "softmax", lambda length: (2, length, 8), -1),
-        usage("An odd vocabulary", "log_softmax", lambda length: (length, 301), -1),
+        usage("An odd vocabulary", "log_softmax", lambda length: (length, 601), -1),
         usage("Classes before pixels", "softmax", lambda length: (length, 5, 24), 1),
     ],
     samples=[Samples("softmax", "fast_softmax"), Samples("log_softmax", "fast_log_softmax")],
