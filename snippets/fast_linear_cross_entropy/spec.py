@@ -27,7 +27,7 @@ from triton_katas.spec import (
     uniform,
     unit_roundoff,
 )
-from triton_katas.spec.model import RulesWithProducts
+from triton_katas.spec.demands import RulesWithProducts
 from triton_katas.spec.usage import Call, Contract, Samples, Usage
 
 U = unit_roundoff("float32")

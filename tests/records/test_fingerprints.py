@@ -50,8 +50,8 @@ def outdated(checkout):
     ("name", "old", "new", "cases", "timings"),
     [
         ("spec/inputs.py", "rng.normal(mean, scale,", "rng.normal(mean, 3e4 * scale,", ALL, ALL),
-        ("spec/model.py", "gpu_only: bool = False", "gpu_only: bool = True", ALL, None),
-        ("spec/model.py", "strides: bool = False", "strides: bool = True", ALL, NONE),
+        ("spec/demands.py", "gpu_only: bool = False", "gpu_only: bool = True", ALL, None),
+        ("spec/demands.py", "strides: bool = False", "strides: bool = True", ALL, NONE),
         ("spec/tensors.py", "[zlib.crc32(seed.encode()),", "[0,", ALL, NONE),
         ("spec/tensors.py", "return dense, 1", "return dense, 0", ALL, ALL),
         ("spec/tolerances.py", "~(ratios <= 1)", "~(ratios <= 2)", ALL, NONE),

@@ -21,7 +21,7 @@ from triton_katas.grader.mismatches import Mismatch
 from triton_katas.grader.session import DEVICE, Session
 from triton_katas.interpreter import Launch
 from triton_katas.spec import Case, Expect, Spec
-from triton_katas.spec.model import Expected
+from triton_katas.spec.demands import Expected
 from triton_katas.spec.tensors import BigView, dtype_name, make_arguments, to_host
 from triton_katas.submission.file import describe
 

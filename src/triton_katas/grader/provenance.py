@@ -15,7 +15,7 @@ from triton_katas.grader.session import Session
 from triton_katas.grader.values import overlaps
 from triton_katas.interpreter import Launch, Region
 from triton_katas.spec import Array
-from triton_katas.spec.model import RulesWithProducts
+from triton_katas.spec.demands import RulesWithProducts
 from triton_katas.spec.tensors import to_numpy
 
 _TELLING = 8  # fewer values than this can agree by chance

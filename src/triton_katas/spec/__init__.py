@@ -5,10 +5,10 @@ a `Bench`. A drop-in's adds `CONTRACT`. It imports torch only inside the functio
 """
 
 from triton_katas.spec.bench import Bench, Peer, Workload
+from triton_katas.spec.demands import Bare, Case, Rules, Spec
 from triton_katas.spec.inputs import FLOATS, Big, Tensor, ends, integers, normal, planted, uniform
 from triton_katas.spec.loading import Loaded, load
 from triton_katas.spec.mistakes import Mistake
-from triton_katas.spec.model import Bare, Case, Rules, Spec
 from triton_katas.spec.tolerances import Array, Expect, sum_slack, unit_roundoff
 from triton_katas.spec.usage import Contract, Samples, Usage
 

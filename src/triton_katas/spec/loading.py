@@ -8,8 +8,8 @@ from typing import Any
 
 from triton_katas.errors import KatasError
 from triton_katas.spec.bench import Bench
+from triton_katas.spec.demands import Spec
 from triton_katas.spec.mistakes import Mistake
-from triton_katas.spec.model import Spec
 from triton_katas.spec.usage import Contract
 
 

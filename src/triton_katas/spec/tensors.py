@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from triton_katas.spec.demands import Case
 from triton_katas.spec.inputs import Tensor
-from triton_katas.spec.model import Case
 from triton_katas.spec.tolerances import Array
 
 PATTERN = 1_048_573  # a prime, so that no power-of-two wrap lands on the same value
