@@ -39,6 +39,7 @@ def reference(input: Array, dim: int, log: bool = False, dtype: str | None = Non
     return Expect(logs, sum_slack(2.0, input.shape[dim]) + 4 * U * abs(logs), dtype)
 
 
+@np.errstate(invalid="ignore")  # a logit of -inf has no bound, and a row with a NaN no gradient
 def gradients(
     dy: Array, input: Array, dim: int, log: bool = False, dtype: str | None = None
 ) -> dict[str, Expect]:
