@@ -547,6 +547,10 @@ def fast_layer_norm(
     widen = on_gpu and torch.is_autocast_enabled("cuda")  # which returns float32
     N, eps = math.prod(shape), float(eps)
     if tracked and torch.is_grad_enabled():
+        if residual is input:  # torch.compile refuses a Function that is given one tensor twice
+            residual = input.view_as(input)
+        if bias is weight and bias is not None:
+            bias = bias.view_as(bias)
         return LayerNorm.apply(input, residual, weight, bias, N, eps, widen)
     outputs = layer_norm_forward(input, residual, weight, bias, N, eps, widen)
     return outputs[0] if residual is None else (outputs[0], outputs[1])

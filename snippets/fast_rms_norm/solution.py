@@ -479,6 +479,8 @@ def fast_rms_norm(
     widen = AUTOCAST_WIDENS and on_gpu and torch.is_autocast_enabled("cuda")
     N, eps = math.prod(shape), 2.0**-23 if eps is None else float(eps)
     if tracked and torch.is_grad_enabled():
+        if residual is input:  # torch.compile refuses a Function that is given one tensor twice
+            residual = input.view_as(input)
         return RMSNorm.apply(input, residual, weight, N, eps, widen)
     outputs = rms_norm_forward(input, residual, weight, N, eps, widen)
     return outputs[0] if residual is None else (outputs[0], outputs[1])

@@ -260,7 +260,8 @@ def fast_rope(
     axis = heads_axis(q, k, cos, sin, unsqueeze_dim)
     if torch.is_grad_enabled() and any(x.requires_grad for x in (q, k, cos, sin)):
         # torch.compile refuses a Function that is given one tensor twice.
-        return Rope.apply(q, k.view_as(k) if k is q else k, cos, sin, axis)
+        k, sin = k.view_as(k) if k is q else k, sin.view_as(sin) if sin is cos else sin
+        return Rope.apply(q, k, cos, sin, axis)
     return rope_forward(q, k, cos, sin, axis)
 
 

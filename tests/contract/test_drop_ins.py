@@ -1,5 +1,8 @@
 """Every drop-in keeps the clauses that this machine can try."""
 
+from dataclasses import replace
+from itertools import combinations
+
 import pytest
 
 from triton_katas import catalog, runner, spec
@@ -18,3 +21,35 @@ def test_it_keeps_the_contract(problem):
     assert {"results", "dynamic", "compile"} <= tried
     assert ("samples" in tried) == bool(spec.load(problem.spec_path).contract.samples)
     assert not [result for result in results if not result.passed]
+
+
+def repeated_arguments(problem):
+    """Return, for each pair of like arguments, the error when one tensor is given as both."""
+    import torch
+
+    from triton_katas import interpreter
+    from triton_katas.contract.subject import Subject, floats_in, imported
+
+    interpreter.install()
+    module, errors = imported(problem.solution_path, problem.slug), []
+    for usage in spec.load(problem.spec_path).contract.usages:
+        subject = Subject(usage, getattr(module, usage.function), "cpu", length=5)
+        tensors = {} if usage.setup else floats_in(subject.arguments())
+        for kept, dropped in combinations(tensors, 2):
+            if tensors[kept].shape == tensors[dropped].shape and tensors[kept].requires_grad:
+
+                def twice(kept=kept, dropped=dropped, **arguments):
+                    return arguments | {dropped: arguments[kept]}
+
+                torch.compiler.reset()
+                compiled = torch.compile(subject.function, fullgraph=True, backend="aot_eager")
+                same = replace(subject, usage=replace(usage, setup=twice), function=compiled)
+                errors.append(same.check())
+    return errors
+
+
+@pytest.mark.parametrize("name", ["attention", "glu", "layer_norm", "rms_norm", "rope"])
+def test_one_tensor_may_be_two_arguments_under_torch_compile(name, in_child):
+    """Dynamo refuses an `autograd.Function` that gets a tensor twice."""
+    errors = in_child(repeated_arguments, catalog.find(f"fast_{name}"))
+    assert errors and max(errors) <= 2
