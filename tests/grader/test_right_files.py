@@ -99,16 +99,20 @@ def test_a_kernel_in_an_imported_module_is_found(split, layout):
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "on_line"),
-    [("x + y", "x - y", "tl.store"), ("x_ptr + offs, ", f"x_ptr + offs, {HINTS}, ", "evict_first")],
+    ("old", "new", "on_line", "marked"),
+    [
+        ("x + y", "x - y", "tl.store", None),
+        ("x_ptr + offs, ", f"x_ptr + offs, {HINTS}, ", "evict_first", "vector_add_kernel["),
+    ],
 )
-def test_a_line_of_that_module_is_not_taken_for_one_of_the_file(split, old, new, on_line):
+def test_a_line_of_that_module_is_not_taken_for_one_of_the_file(split, old, new, on_line, marked):
     path = split("def vector_add(", "from my_kernels import vector_add_kernel")
     module = path.with_name("my_kernels.py")
     module.write_text(text := module.read_text().replace(old, new))
     (error,) = grader.check_file(path, settings=QUICK).errors
     line = text.partition(on_line)[0].count("\n") + 1
-    assert (error.line, f"line {line} of {module}" in error.message) == (None, True), error
+    assert f"line {line} of {module}" in error.message, error
+    assert error.line == (marked and path.read_text().partition(marked)[0].count("\n") + 1)
 
 
 def test_saving_an_imported_module_is_saving_the_file(split):
