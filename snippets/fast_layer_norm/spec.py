@@ -17,7 +17,9 @@ def liger(
 
 
 NORM = Norm(centred=True)
-SPEC, CONTRACT, BENCH = NORM.spec(), NORM.contract(), NORM.bench(liger)
+SPEC = NORM.spec()
+CONTRACT = NORM.contract()
+BENCH = NORM.bench(liger)
 
 MISTAKES = [
     Mistake(

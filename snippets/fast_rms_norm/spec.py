@@ -17,7 +17,9 @@ def liger(input: Any, normalized_shape: Any, weight: Any, eps: float, residual: 
 
 
 NORM = Norm(centred=False)
-SPEC, CONTRACT, BENCH = NORM.spec(), NORM.contract(), NORM.bench(liger)
+SPEC = NORM.spec()
+CONTRACT = NORM.contract()
+BENCH = NORM.bench(liger)
 
 MISTAKES = [
     Mistake(
