@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from multiprocessing.pool import ThreadPool
 from typing import TypeVar
 
 from triton_katas.runner.devices import cores
@@ -19,13 +19,12 @@ def together(
     what: str, jobs: Mapping[_Key, Callable[[], _Result]], most: int = _MOST_WORKERS
 ) -> Iterator[tuple[_Key, _Result]]:
     """Yield each job's result as it comes, log progress if it is slow, and stop at a failure."""
-    pool, reported = ThreadPoolExecutor(min(cores(), most)), time.monotonic()
-    try:
-        keys = {pool.submit(job): key for key, job in jobs.items()}
-        for done, future in enumerate(as_completed(keys), start=1):
-            yield keys[future], future.result()
+    reported = time.monotonic()
+    # Its threads are daemons. An executor's would make Ctrl-C wait for the children.
+    with ThreadPool(min(cores(), most)) as pool:
+        results = pool.imap_unordered(lambda key: (key, jobs[key]()), jobs)
+        for done, result in enumerate(results, start=1):
+            yield result
             if done == len(jobs) or time.monotonic() - reported > _PROGRESS_SECONDS:
                 _log.info("%d of %d %s", done, len(jobs), what)
                 reported = time.monotonic()
-    finally:
-        pool.shutdown(cancel_futures=True)
