@@ -6,7 +6,7 @@ from itertools import combinations
 import pytest
 
 from triton_katas import catalog, runner, spec
-from triton_katas.contract import enforcement
+from triton_katas.contract import enforcement, sanitizing
 
 
 @pytest.mark.gpu_if_any
@@ -53,3 +53,19 @@ def test_one_tensor_may_be_two_arguments_under_torch_compile(name, in_child):
     """Dynamo refuses an `autograd.Function` that gets a tensor twice."""
     errors = in_child(repeated_arguments, catalog.find(f"fast_{name}"))
     assert errors and max(errors) <= 2
+
+
+def error_with_products_on_host(problem):
+    from triton_katas import interpreter
+    from triton_katas.contract.subject import Subject, imported
+
+    interpreter.install()
+    function = getattr(imported(problem.solution_path, problem.slug), problem.slug)
+    subject = Subject(spec.load(problem.spec_path).contract.usages[0], function, "cpu")
+    with sanitizing.products_on_host():
+        ours = subject.run()
+    return subject.judge(ours)
+
+
+def test_the_products_that_racecheck_gets_are_right(in_child):
+    assert in_child(error_with_products_on_host, catalog.find("fast_linear_cross_entropy")) <= 2

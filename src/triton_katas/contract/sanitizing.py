@@ -5,7 +5,10 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
+from typing import Any
+from unittest import mock
 
 from triton_katas import catalog, spec
 from triton_katas.catalog import Problem
@@ -46,7 +49,20 @@ def tally(problem: Problem, tool: str) -> list[Tally]:
     return [found]
 
 
-def _main(root: str, slug: str, tool: str) -> None:
+def products_on_host() -> AbstractContextManager[Any]:
+    """Keep cuBLAS out of a run. Its Hopper kernels crash racecheck, even when none is watched."""
+    import torch
+
+    def mm(a: Any, b: Any, *, out: Any, out_dtype: Any = None) -> Any:
+        return out.copy_(a.cpu().float() @ b.cpu().float())
+
+    def addmm(sums: Any, a: Any, b: Any, *, out: Any, out_dtype: Any = None) -> Any:
+        return out.copy_(sums.cpu().float() + a.cpu().float() @ b.cpu().float())
+
+    return mock.patch.multiple(torch, mm=mm, addmm=addmm)
+
+
+def _exercise(root: str, slug: str, tool: str) -> None:
     import torch
 
     from triton_katas.contract.subject import Subject, imported, results
@@ -66,4 +82,5 @@ def _main(root: str, slug: str, tool: str) -> None:
 
 
 if __name__ == "__main__":
-    _main(*sys.argv[1:])
+    with products_on_host() if sys.argv[3] == "racecheck" else nullcontext():
+        _exercise(*sys.argv[1:])
