@@ -18,9 +18,9 @@ def test_the_figures_are_the_printed_ones_and_a_loss_is_shown_as_one():
         *("&lt;peer&gt;", "2,500", "26.00", "9.000", "0.250"),
         *("drop-ins", "2,000", "25.00", "9.125", "0.125"),
     ]
-    assert re.findall(r"<b>([\d.]+)×</b> <small>(\w+)", html) == [
+    assert re.findall(r"<b>([\d.]+)×</b> <small>(.*?)</small>", html) == [
         ("2.00", "faster"),
-        ("0.80", "slower"),
+        ("0.80", "takes 1.25× as long"),
     ]
     assert (
         '<line x1="51.00%" y1="56.50%" x2="98.00%" y2="88.00%"/>' in html

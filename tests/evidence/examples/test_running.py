@@ -1,7 +1,7 @@
 """An example shows what it really printed, and any ending but the declared one is refused."""
 
 import sys
-import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -175,13 +175,14 @@ def test_only_compilations_outlive_a_build(guide, monkeypatch):
 def test_timings_run_with_nothing_beside_them(monkeypatch):
     places = ["gpu-alone", "gpu", "anywhere", "gpu-alone", "gpu"]
     examples = [scripts.Example(f"demo/{number}", Path(), ()) for number in range(len(places))]
-    started = []
+    events = []
 
     def note(run, gpu):
-        started.append((run.place, threading.active_count()))
+        events.append((run.place, "began"))
+        time.sleep(0.05)  # long enough for another thread to begin, if there is one
+        events.append((run.place, "ended"))
 
     monkeypatch.setattr(endings, "run_one", note)
-    threads = threading.active_count()
     runs = [scripts.Run(*pair, False, "") for pair in zip(examples, places, strict=True)]
     list(endings.run_all(runs, gpu=True))
-    assert started[-2:] == [("gpu-alone", threads + 1)] * 2
+    assert events[6:] == [("gpu-alone", "began"), ("gpu-alone", "ended")] * 2
