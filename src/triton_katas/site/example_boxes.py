@@ -36,10 +36,9 @@ def example(runs: Sequence[Run], results: Mapping[Run, Result], *, folded: bool)
 
 
 def _code(script: Example, folded: bool) -> str:
-    title = f"<code>{escape(script.path.name)}</code>" + "".join(
-        f" <span>needs <code>katas solution {slug} &gt; {slug}.py</code></span>"
-        for slug in script.solutions()
-    )
+    title = f"<code>{escape(script.path.name)}</code>"
+    if slugs := script.solutions():
+        title += f" <span>needs <code>katas add {' '.join(slugs)}</code></span>"
     marks = [line[0] for line in script.lines if line[0] != "+"]
     lines = zip(marks, listing.highlighted(script.code()), strict=True)
     code = _block("".join(_line(*line) for line in lines), "highlight")

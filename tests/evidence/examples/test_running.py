@@ -141,7 +141,7 @@ def test_a_solution_is_imported_by_its_slug(guide):
     guide.write("def twice(x): return 2 * x", "snippets/twice/solution.py")
     guide.write("# run: cpu\nfrom twice import twice\nprint(twice(21))")
     assert "<samp>42</samp>" in guide.html()
-    assert "katas solution twice" in guide.html()
+    assert "katas add twice" in guide.html()
 
 
 def test_no_folder_of_this_machine_is_shown(guide):
