@@ -101,9 +101,9 @@ export class Grader {
     this.listener.printed?.(text);
   }
 
-  on_verdict({ verdict, drawing, starved }) {
-    const hungry = starved && verdict.findings.find(({ severity }) => severity === "error");
-    if (hungry) hungry.message += `\n${OUT_OF_MEMORY}`;
+  on_verdict({ verdict, drawing, hungry }) {
+    const error = verdict.findings.find(({ severity }) => severity === "error");
+    if (hungry && error) error.message += `\n${OUT_OF_MEMORY}`;
     this.watch(PICTURE_SECONDS);
     this.finish({ ...verdict, drawing });
   }

@@ -51,14 +51,16 @@ async function start() {
 
 function check(python, { slug, source, picture, search }) {
   const step = (what) => { allow(STEP_SECONDS); send("doing", { what }); };
-  const failed = (json) => send("failed", { verdict: JSON.parse(json) });
+  let hungry; // Once the file has failed, it is edited copies of it that ask for memory.
+  const failed = (json) => { hungry ??= starved; send("failed", { verdict: JSON.parse(json) }); };
   room = PRINTED_CHARACTERS;
   step("while the file was loading");
   const verdict = JSON.parse(python.check(slug, source, step, failed, search));
   room = 0;
+  hungry ??= starved;
   const hopeless = verdict.findings.some(({ code }) => ["timeout", "syntax-error", "not-implemented"].includes(code));
-  const drawing = picture && !hopeless && !starved;
-  send("verdict", { verdict, drawing, starved });
+  const drawing = picture && !hopeless && !hungry;
+  send("verdict", { verdict, drawing, hungry });
   allow(PICTURE_SECONDS);
   if (drawing) send("picture", JSON.parse(python.draw(slug, source)));
   deadline = Infinity;

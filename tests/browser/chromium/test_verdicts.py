@@ -91,6 +91,7 @@ def test_a_sample_gets_the_findings_of_katas_check(judge, path):
     for theirs, ours in zip(expected, verdict["findings"], strict=True):
         if theirs.severity == "error":  # the browser was given no time for a warning's cause
             assert theirs.message.partition("Likely")[2] == ours["message"].partition("Likely")[2]
+    assert "ran out of memory" not in str(verdict["findings"])  # as an edit of the file may
     if local.cost and verdict["passed"]:
         assert verdict["cost"]["yours"]["bytes_read"] == local.cost.yours.to_json()["bytes_read"]
 
