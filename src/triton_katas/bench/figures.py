@@ -102,8 +102,8 @@ def row(result: Result, entry: Entry) -> list[str]:
 
 
 def by_peer(ratios: Mapping[str, float]) -> str:
-    """Return a ratio for each peer, such as `1.20× of eager, 1.01× of torch.compile`."""
-    return ", ".join(f"{ratio(value)} of {name}" for name, value in ratios.items())
+    """Return a ratio for each peer, such as `1.20× of eager; 1.01× of torch.compile`."""
+    return "; ".join(f"{ratio(value)} of {name}" for name, value in ratios.items())
 
 
 def _rate(per_second: float, bound: str) -> str:
