@@ -144,7 +144,7 @@ def test_the_verdict_comes_before_the_search_for_its_cause():
 
 
 def test_a_known_mistake_is_recognised_in_a_file_of_another_style():
-    (error,) = judged(STYLES["Style"]("wrong/layer_norm__one_pass_variance", {})).errors
+    (error,) = judged(STYLES["Style"]("wrong/layer_norm__one_pass_variance", {}), 20).errors
     assert error.see == "problems/layer_norm/#pitfall-the-variance-in-one-pass"
 
 
