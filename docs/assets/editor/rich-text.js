@@ -1,10 +1,14 @@
 // CodeMirror, in the place of a text area. `cm` is the bundle made from browser/web/codemirror.js.
 
+const INDENT = "    ";
+
 export class RichText {
-  constructor(cm, area, { onEdit, onCheck }) {
+  constructor(cm, area, code) {
+    const { onEdit, onCheck } = code;
     this.cm = cm;
     this.ours = cm.Annotation.define();
-    const edited = ({ docChanged, transactions, state }) => {
+    const edited = ({ docChanged, changes, transactions, state }) => {
+      if (docChanged && this.marked) this.marked.changes = this.marked.changes.composeDesc(changes.desc);
       if (docChanged && !transactions.some((each) => each.annotation(this.ours))) onEdit(state.doc.toString());
     };
     const named = ["aria-label", "aria-describedby"].map((name) => [name, area.getAttribute(name)]);
@@ -18,10 +22,10 @@ export class RichText {
           { key: "Meta-Enter", run: check },
           ...cm.defaultKeymap, ...cm.historyKeymap, ...cm.searchKeymap,
         ]),
-        tabKey(cm),
+        tabKey(cm, code),
         cm.lintGutter(), cm.lineNumbers(), cm.history(), cm.highlightSpecialChars(),
         cm.highlightActiveLineGutter(), cm.bracketMatching(), cm.indentOnInput(),
-        cm.indentUnit.of("    "), cm.pythonLanguage, colours(cm),
+        cm.indentUnit.of(INDENT), cm.pythonLanguage, colours(cm),
         cm.EditorView.contentAttributes.of({ ...Object.fromEntries(named), tabindex: "0" }),
         cm.EditorView.updateListener.of(edited),
       ],
@@ -43,6 +47,7 @@ export class RichText {
 
   mark(findings) {
     const { state } = this.view;
+    this.marked = { doc: state.doc, changes: state.changes().desc };
     const placed = findings.filter(({ line }) => line >= 1 && line <= state.doc.lines);
     const diagnostics = placed.map(({ line, severity, code, message }) => {
       const { from, to, text } = state.doc.line(line);
@@ -51,6 +56,14 @@ export class RichText {
     });
     this.view.dispatch(this.cm.setDiagnostics(state, diagnostics));
     if (diagnostics.length) this.reveal(diagnostics[0].from);
+  }
+
+  lineNow(line) {
+    if (!this.marked || line < 1 || line > this.marked.doc.lines) return null;
+    const { doc, changes } = this.marked;
+    const { from, to, text } = doc.line(line);
+    const start = changes.mapPos(from + Math.max(0, text.search(/\S/)), 1);
+    return start < changes.mapPos(to, -1) ? this.view.state.doc.lineAt(start).number : null;
   }
 
   // Scrolls the code, and leaves the page where it is.
@@ -66,22 +79,18 @@ export class RichText {
   }
 }
 
-// Tab indents only once the reader is at work in the editor, so that tabbing through the page works.
-function tabKey(cm) {
-  let working = false;
-  const indenting = (command) => (view) => {
+// While the reader is at work Tab never leaves: it indents lines, or fills up to the next tab stop.
+function tabKey(cm, code) {
+  const forward = (view) => {
     const { head, empty } = view.state.selection.main;
-    const inMargin = !view.state.sliceDoc(view.state.doc.lineAt(head).from, head).trim();
-    return working && (inMargin || !empty || command === cm.indentLess) && command(view);
+    const before = view.state.sliceDoc(view.state.doc.lineAt(head).from, head);
+    if (!empty || !before.trim()) return cm.indentMore(view);
+    const spaces = view.state.replaceSelection(INDENT.slice(before.length % INDENT.length));
+    view.dispatch(spaces, { scrollIntoView: true, userEvent: "input" });
+    return true;
   };
-  return [
-    cm.keymap.of([{ key: "Tab", run: indenting(cm.indentMore), shift: indenting(cm.indentLess) }]),
-    cm.EditorView.domEventObservers({
-      keydown: ({ key }) => { if (key !== "Tab" && key !== "Shift") working = key !== "Escape"; },
-      pointerup: () => { working = true; },
-      blur: () => { working = false; },
-    }),
-  ];
+  const atWork = (command) => (view) => code.working && command(view);
+  return cm.keymap.of([{ key: "Tab", run: atWork(forward), shift: atWork(cm.indentLess) }]);
 }
 
 function colours({ HighlightStyle, syntaxHighlighting, tags }) {
