@@ -21,7 +21,7 @@ jobs:
     runs-on: [self-hosted, gpu, "${{ matrix.model }}"]
     timeout-minutes: 120
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - run: python3 noxfile.py -s environment
@@ -32,7 +32,7 @@ jobs:
           mkdir -p build/records
           git ls-files -z --modified --others --exclude-standard -- snippets examples |
             xargs -0 --no-run-if-empty cp --parents --target-directory build/records
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: records-${{ matrix.model }}
           path: build/records
@@ -46,20 +46,21 @@ jobs:
       contents: read
       pages: read
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           pattern: records-*
           merge-multiple: true
       - id: pages
-        uses: actions/configure-pages@v5
+        uses: actions/configure-pages@v6
       - run: python3 noxfile.py -s tests
       - run: python3 noxfile.py -s docs -- --require-gpu --require-editor
         env:
           KATAS_SITE_URL: ${{ steps.pages.outputs.base_url }}
-      - uses: actions/upload-pages-artifact@v3
+          KATAS_REPO_URL: ${{ github.server_url }}/${{ github.repository }}
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: site
 
@@ -74,4 +75,4 @@ jobs:
       url: ${{ steps.deploy.outputs.page_url }}
     steps:
       - id: deploy
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5
