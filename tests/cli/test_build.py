@@ -49,7 +49,7 @@ def test_a_failed_build_keeps_the_earlier_site(tmp_path, monkeypatch, capfd):
 
 
 @pytest.mark.long(300)
-def test_a_wheel_made_from_the_sdist_builds_the_site_anywhere(tmp_path):
+def test_a_wheel_made_from_the_sdist_builds_the_site_anywhere(tmp_path, monkeypatch):
     pytest.importorskip("hatchling", reason="building a wheel needs hatchling")
 
     def package(kind, source):
@@ -60,11 +60,14 @@ def test_a_wheel_made_from_the_sdist_builds_the_site_anywhere(tmp_path):
     shutil.unpack_archive(package("sdist", catalog.root()), tmp_path / "source")
     wheel = package("wheel", next((tmp_path / "source").iterdir()))
     shutil.unpack_archive(wheel, tmp_path / "installed", "zip")
+    monkeypatch.delenv(catalog.ROOT_VARIABLE, raising=False)
     (elsewhere := tmp_path / "a folder").mkdir()
+    references = "reference/launchers,reference/package,reference/commands"
     variables = {
         "PYTHONPATH": f"{tmp_path / 'installed'}{os.pathsep}{os.environ.get('PYTHONPATH', '')}",
         "XDG_CACHE_HOME": str(tmp_path / "cache"),
-        "KATAS_ONLY": "iota,reference/launchers,reference/package,reference/commands",
+        "KATAS_ONLY": f"iota,getting-started,{references}",
+        "KATAS_REPO_URL": "https://github.com/example/katas",
     }
     command = [sys.executable, "-m", "triton_katas", "build", "--out", "my site"]
     subprocess.run(command, cwd=elsewhere, env=os.environ | variables, check=True)
@@ -73,6 +76,12 @@ def test_a_wheel_made_from_the_sdist_builds_the_site_anywhere(tmp_path):
     assert 'id="gemv.solution.gemv"' in (site / "reference/launchers/index.html").read_text()
     assert "run_snippet" in (site / "reference/package/index.html").read_text()
     assert "--require-gpu" in (site / "reference/commands/index.html").read_text()
+    start = (site / "getting-started/index.html").read_text()
+    assert "git+https://github.com/example/katas" in start
+    assert not list(site.rglob("*.whl"))
+    home = (site / "index.html").read_text()
+    assert 'href="https://github.com/example/katas"' in home
+    assert 'data-md-component="source"' not in home  # the theme would ask GitHub for its stars
     assert not list((tmp_path / "installed").rglob(".cache"))
 
 
