@@ -10,6 +10,7 @@ from pathlib import Path
 
 from triton_katas import catalog
 from triton_katas.cli import options
+from triton_katas.cli.explanations import address
 from triton_katas.cli.saves import Saves
 from triton_katas.errors import KatasError
 from triton_katas.grader import Finding, Progress, Settings, Verdict, check_file
@@ -114,7 +115,7 @@ def explained(verdict: Verdict, path: Path) -> list[str]:
         source = read_source(path)
     return [
         finding.render(source, str(path))
-        + (f"\n        See {finding.see} on the site." if finding.see else "")
+        + (f"\n        See {address(finding.see)}" if finding.see else "")
         for finding in verdict.findings
     ]
 
