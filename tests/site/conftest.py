@@ -9,13 +9,15 @@ from triton_katas import catalog
 
 # The tests of the build itself need no picture, pitfall or compiler report, which take seconds.
 _LIGHT_FRAME = """
+from dataclasses import replace
+
 from triton_katas.site import frame
 
-_slow = ("The kernel at work", "What the compiler made of it")
-frame.FRAME = tuple(
-    frame.Section(s.heading, prose=s.prose, on=s.on) if s.heading in (*_slow, "Pitfalls") else s
-    for s in frame.FRAME
-)
+_slow = ("The kernel at work", "What the compiler made of it", "Pitfalls")
+frame.FRAME = {
+    tab: tuple(replace(s, parts=()) if s.heading in _slow else s for s in under)
+    for tab, under in frame.FRAME.items()
+}
 """
 
 

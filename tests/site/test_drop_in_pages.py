@@ -120,7 +120,7 @@ def test_a_clause_that_only_another_run_tried_is_shown_as_not_tried(drop_in):
 def test_a_drop_in_has_no_exercise_unless_its_page_sets_one(drop_in):
     frame.check(drop_in)
     headings = [section.heading for section in frame.sections(drop_in)]
-    assert headings[:3] == ["In your model", "The contract", "Speed"]
+    assert headings[:2] == ["In your model", "The contract"]
     assert not {"Starter", "Solve it here", "What the compiler made of it"} & set(headings)
     assert list(listing.downloads(drop_in)) == ["solution.py"]
     assert "fast_toy" not in course.index()
@@ -132,7 +132,7 @@ def test_a_drop_in_has_no_exercise_unless_its_page_sets_one(drop_in):
 
 def test_no_form_of_page_has_a_heading_twice():
     for form in frame.ALL:
-        headings = [section.heading for section in frame.FRAME if form in section.on]
+        headings = [s.heading for under in frame.tabs(frozenset([form])).values() for s in under]
         assert len(headings) == len(set(headings)), form
 
 

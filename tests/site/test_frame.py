@@ -43,7 +43,7 @@ def test_prose_that_does_not_fit_is_refused(project, old, new, message):
 def test_a_link_to_no_problem_is_refused(project):
     project.edit(PAGE, "see: []\n---", "see: [nothing]\n---")
     with pytest.raises(KatasError, match="'nothing', which is no problem"):
-        course.further(project.problem, [project.problem])
+        course.further(project.problem)
 
 
 def test_notes_follow_their_code(project):

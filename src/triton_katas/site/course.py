@@ -22,16 +22,48 @@ def shelves(problems: list[Problem]) -> dict[str, list[Problem]]:
     return tracks(problems) | ({"Drop-ins": drop_ins} if drop_ins else {})
 
 
-def header(problem: Problem, problems: list[Problem]) -> str:
-    """Return the top of a lesson's page: its title, idea, labels and what to know first."""
-    track = tracks(problems)[problem.track]
-    place = f"{problem.track} · {track.index(problem) + 1} of {len(track)}"
+def top(problem: Problem, problems: list[Problem]) -> str:
+    """Return a page's title, and the ways to its neighbours and to every other problem."""
+    peers = [each for each in problems if each.is_drop_in == problem.is_drop_in]
+    before, after = peers[: peers.index(problem)], peers[peers.index(problem) + 1 :]
+    shelf, members = next(item for item in shelves(problems).items() if problem in item[1])
+    place = f"{shelf} · {members.index(problem) + 1} of {len(members)}"
     return (
-        f'<p class="k-eyebrow" data-search-exclude>{place}</p>\n\n# {escape(problem.title)}\n\n'
+        f"# {escape(problem.title)}\n\n"
+        '<nav class="k-switch" aria-label="Problems" data-search-exclude>'
+        f"{_step('prev', 'Previous', before[-1:])}"
+        '<button type="button" class="k-button" popovertarget="every-problem"'
+        f' title="Every problem">{place}</button>{_menu(problem, problems)}'
+        f"{_step('next', 'Next', after[:1])}</nav>"
+    )
+
+
+def _step(relation: str, word: str, neighbours: list[Problem]) -> str:
+    return "".join(
+        f'<a class="k-button" rel="{relation}" href="{each.slug}.md" '
+        f'title="{word}: {escape(each.title)}" aria-label="{word}: {escape(each.title)}"></a>'
+        for each in neighbours
+    )
+
+
+def _menu(current: Problem, problems: list[Problem]) -> str:
+    def link(problem: Problem) -> str:
+        here = ' aria-current="page"' * (problem == current)
+        return f'<a href="{problem.slug}.md"{here}>{escape(problem.title)}</a>'
+
+    groups = "".join(
+        f'<div role="group" aria-label="{shelf}"><b>{shelf}</b>{"".join(map(link, members))}</div>'
+        for shelf, members in shelves(problems).items()
+    )
+    return f'<div class="k-menu" id="every-problem" popover><div>{groups}</div></div>'
+
+
+def lead(problem: Problem, problems: list[Problem]) -> str:
+    """Return what a lesson's first tab opens with: its idea, labels and what to know first."""
+    return (
         f'<p class="k-lede" markdown="span">{problem.idea}</p>\n\n'
-        f'<p class="k-labels"><code>{problem.slug}</code> {_difficulty(problem)} '
-        f'<a href="#output">{record_cards.badge(problem)}</a></p>\n\n'
-        f'<p class="k-first" markdown="span">{_know_first(problem, problems)}</p>'
+        f'<p class="k-labels" markdown="span"><code>{problem.slug}</code> {_difficulty(problem)} '
+        f"<span>{_know_first(problem, problems)}</span></p>"
     )
 
 
@@ -48,8 +80,9 @@ def _know_first(problem: Problem, problems: list[Problem]) -> str:
     return f"**Know first:** {', '.join(_links(problem, problem.needs, problems)) or basics}."
 
 
-def further(problem: Problem, problems: list[Problem]) -> str:
+def further(problem: Problem) -> str:
     """Return the list of related problems, a drop-in's lessons among them, or nothing."""
+    problems = catalog.problems(problem.root)
     ideas = {other.slug: other.idea for other in problems}
     slugs = tuple(dict.fromkeys(problem.lessons + problem.see))
     links = zip(slugs, _links(problem, slugs, problems), strict=True)

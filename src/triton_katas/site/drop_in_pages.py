@@ -1,23 +1,18 @@
 """The top of a drop-in's page, its file, and the index of all drop-ins."""
 
-from html import escape
-
 from triton_katas import catalog
 from triton_katas.bench import figures, measurements, standings
 from triton_katas.catalog import Problem
 from triton_katas.site import contract_tables, listing, markup, record_cards, speed_summary
 
 
-def header(problem: Problem) -> str:
-    """Return the title, what it replaces, and the ways to take the file."""
+def lead(problem: Problem) -> str:
+    """Return what the first tab opens with: what it replaces, and the ways to take the file."""
     name, lines = f"{problem.slug}.py", problem.solution().count("\n")
     buttons = listing.buttons(name, "solution", "solution.py", f"the drop-in {name}")
     return (
-        '<p class="k-eyebrow" data-search-exclude>Drop-in</p>\n\n'
-        f"# {escape(problem.title)}\n\n"
         f'<p class="k-lede" markdown="span">{problem.idea}</p>\n\n'
         f'<p class="k-labels"><span>Replaces {_replaces(problem)}</span> '
-        f'<a href="#output">{record_cards.badge(problem)}</a> '
         f'<a href="#the-contract">{contract_tables.badge(problem)}</a></p>\n\n'
         '<div class="k-file k-take" markdown="1">\n'
         f'<div class="k-file__bar"><span class="k-file__name">{name} <small>{lines} lines; '
@@ -29,8 +24,7 @@ def header(problem: Problem) -> str:
 def file_section(problem: Problem) -> str:
     """Return the whole file, for a drop-in whose page does not fold it away as an answer."""
     name = f"{problem.slug}.py"
-    box = listing.file_box(name, problem.solution(), "solution", address="solution.py")
-    return f'<div class="k-whole">{box}</div>'
+    return listing.file_box(name, problem.solution(), "solution", address="solution.py")
 
 
 def index() -> str:

@@ -1,9 +1,10 @@
-"""The frame of every problem page. To add, move or fold a section, edit `FRAME`."""
+"""The frame of every problem page. To add, move or fold a section or a tab, edit `FRAME`."""
 
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Literal
 
 from triton_katas import runner
@@ -25,6 +26,7 @@ from triton_katas.site import (
     pitfalls,
     record_cards,
     speed,
+    workspace,
 )
 
 Part = Callable[[Problem], str]
@@ -46,6 +48,7 @@ class Section:
             parts, unless it is `parsed`: required, and shown by the parts themselves.
         fold: If given, the section is folded away behind these words.
         on: The forms of page that have it here.
+        searched: Whether a search may find it. None finds an answer, or a table of results.
     """
 
     heading: str
@@ -53,6 +56,7 @@ class Section:
     prose: Literal["required", "optional", "parsed", "none"] = "none"
     fold: str = ""
     on: frozenset[str] = EXERCISES
+    searched: bool = True
 
 
 def _hints(problem: Problem) -> str:
@@ -70,48 +74,90 @@ def _output(problem: Problem) -> str:
     return f'<div class="k-evidence" markdown="1">\n\n{cards}\n\n</div>'
 
 
-FRAME = (
-    Section("In your model", prose="required", on=DROP_INS),
-    Section("The contract", (contract_tables.section,), on=DROP_INS),
-    Section("Speed", (speed.section,), prose="optional", on=DROP_INS),
-    Section("How it works", prose="required", on=DROP_IN),
-    Section("How it works", prose="optional", on=BOTH),  # its Approach tells that too
-    Section("The file", (drop_in_pages.file_section,), on=DROP_IN),
-    Section("Output", (_output,), on=DROP_IN),
-    Section("As an exercise", (course.as_exercise,), on=BOTH),
-    Section("Statement", prose="required"),
-    Section("Background", prose="required"),
-    Section("Your task", prose="required"),
-    Section("How it is tested", (judging.section,), prose="optional"),
-    Section("Worked example", prose="required"),
-    Section("The kernel at work", (picture_box.section,)),
-    Section("Constraints", prose="required"),
-    Section("Solve it here", (editor_box.section,)),
-    Section("Starter", (listing.starter_section,)),
-    Section("Hints", (_hints,), prose="parsed"),
-    Section("Approach", prose="required", fold="Show the approach, step by step"),
-    Section("Solution", (notes.solution_section,), fold="Show the solution"),
-    Section("Walkthrough", (notes.walkthrough_section,), "parsed", fold="Show the walkthrough"),
-    Section("Pitfalls", (pitfalls.section,), "optional", fold="Show the common pitfalls", on=ALL),
-    Section("Cost", prose="required"),
-    Section("Output", (_output,)),
-    Section("Speed", (speed.section,), prose="optional", on=LESSON),
-    Section("What the compiler made of it", (compiler_tables.section,)),
-    Section("Before you copy", (record_cards.facts_section,), on=ALL),
-    Section("Limits", prose="required", on=ALL),
-)
+def _unsearched(heading: str, *parts: Part, on: frozenset[str] = EXERCISES) -> Section:
+    return Section(heading, parts, on=on, searched=False)
+
+
+BENCH = "Code"
+"""The pane beside the tabs."""
+SPOILERS = ("Solution", "Pitfalls")
+"""To choose such a tab is to ask for the answer, so only a page with no script folds it."""
+
+# The sections under each tab. A page has the tabs under which it has a section.
+FRAME: Mapping[str, tuple[Section, ...]] = {
+    "Overview": (
+        Section("In your model", prose="required", on=DROP_INS),
+        Section("The contract", (contract_tables.section,), on=DROP_INS),
+        Section("Before you copy", (record_cards.facts_section,), on=DROP_INS),
+        Section("Limits", prose="required", on=DROP_INS),
+        Section("How it works", prose="optional", on=BOTH),  # its Approach tells that too
+        _unsearched("Output", _output, on=DROP_INS),
+        _unsearched("Go further", course.further, on=DROP_INS),
+    ),
+    "How it works": (Section("How it works", prose="required", on=DROP_IN),),
+    "Problem": (
+        _unsearched("As an exercise", course.as_exercise, on=BOTH),
+        Section("Statement", prose="required"),
+        Section("Background", prose="required"),
+        Section("Your task", prose="required"),
+        Section("Worked example", prose="required"),
+        _unsearched("The kernel at work", picture_box.section),
+        Section("Constraints", prose="required"),
+        Section("How it is tested", (judging.section,), prose="optional"),
+        _unsearched("Starter", listing.starter_section),
+        _unsearched("Output", _output, on=LESSON),
+        _unsearched("Go further", course.further, on=LESSON),
+    ),
+    "Hints": (
+        Section("Hints", (_hints,), "parsed", searched=False),
+        Section("Approach", (), "required", "Show the approach, step by step", searched=False),
+    ),
+    "Solution": (
+        Section("Solution", (notes.solution_section,), fold="Show the solution", searched=False),
+        Section(
+            "Walkthrough",
+            (notes.walkthrough_section,),
+            prose="parsed",
+            fold="Show the walkthrough",
+            searched=False,
+        ),
+        Section("Before you copy", (record_cards.facts_section,), on=LESSON),
+        Section("Limits", prose="required", on=LESSON),
+    ),
+    "Pitfalls": (
+        Section("Pitfalls", (pitfalls.section,), "optional", "Show the common pitfalls", on=ALL),
+    ),
+    "Speed": (
+        Section("Speed", (speed.section,), prose="optional", on=ALL),
+        Section("Cost", prose="required"),
+        _unsearched("What the compiler made of it", compiler_tables.section),
+    ),
+    BENCH: (
+        _unsearched("Solve it here", editor_box.section, listing.starter_box),
+        _unsearched("The file", drop_in_pages.file_section, on=DROP_IN),
+    ),
+}
+
+
+def tabs(form: frozenset[str]) -> dict[str, list[Section]]:
+    """Return the sections of such a page in order, by tab."""
+    own = {tab: [each for each in under if form <= each.on] for tab, under in FRAME.items()}
+    return {tab: under for tab, under in own.items() if under}
 
 
 def sections(problem: Problem) -> list[Section]:
     """Return the sections of this problem's page, in order."""
-    form = LESSON if not problem.is_drop_in else BOTH if problem.is_exercise else DROP_IN
-    return [section for section in FRAME if form <= section.on]
+    return list(chain(*tabs(_form(problem)).values()))
+
+
+def _form(problem: Problem) -> frozenset[str]:
+    return LESSON if not problem.is_drop_in else BOTH if problem.is_exercise else DROP_IN
 
 
 def written_sections(form: frozenset[str]) -> str:
     """Return, as Markdown, the sections that the author of such a page must and may write."""
     kinds = {"Required": ("required", "parsed"), "Optional": ("optional",)}
-    own = [section for section in FRAME if form <= section.on]
+    own = list(chain(*tabs(form).values()))
     return "\n".join(
         f"- **{label}:** " + ", ".join(each.heading for each in own if each.prose in prose)
         for label, prose in kinds.items()
@@ -140,18 +186,23 @@ def check(problem: Problem) -> None:
 def _page(problem: Problem, problems: list[Problem], made: Mapping[tuple[str, Part], str]) -> str:
     """Return the Markdown of a page that has passed `check`, from what each part `made` of it."""
     written = problem.sections()
-    top = drop_in_pages.header(problem) if problem.is_drop_in else course.header(problem, problems)
-    blocks = [top]
-    for section in sections(problem):
+
+    def shown(section: Section, tab: str) -> str:
         pieces = [made[problem.slug, part] for part in section.parts]
         if section.prose != "parsed":
             pieces.append(written.get(section.heading, ""))
-        if body := "\n\n".join(piece for piece in pieces if piece):
-            folded = markup.fold(section.fold, body) if section.fold else body
-            blocks.append(f"## {section.heading}\n\n{folded}")
-    if further := course.further(problem, problems):
-        blocks.append(f"## Go further\n\n{further}")
-    return "\n\n".join(blocks) + "\n"
+        if not (body := "\n\n".join(filter(None, pieces))):
+            return ""
+        if section.fold:
+            body = markup.fold(section.fold, body, "k-fold" + " k-spoiler" * (tab in SPOILERS))
+        return f"## {section.heading}{' {data-search-exclude}' * (not section.searched)}\n\n{body}"
+
+    lead = drop_in_pages.lead(problem) if problem.is_drop_in else course.lead(problem, problems)
+    blocks = {tab: [shown(s, tab) for s in under] for tab, under in tabs(_form(problem)).items()}
+    next(iter(blocks.values())).insert(0, lead)
+    panels = {tab: "\n\n".join(filter(None, under)) for tab, under in blocks.items()}
+    bench = panels.pop(BENCH)
+    return workspace.page(course.top(problem, problems), outputs.line(problem), panels, bench)
 
 
 def pages(chosen: list[Problem], problems: list[Problem]) -> dict[str, str]:

@@ -17,7 +17,7 @@ def specimen(slug: str) -> str:
         if isinstance(node, ast.FunctionDef) and node.name == problem.kernel
     )
     lines = listing.highlighted(solution)[kernel.decorator_list[0].lineno - 1 : kernel.end_lineno]
-    code = "\n".join(lines)
+    code = "".join(map(listing.line, lines))
     return (
         '<div class="k-specimen" data-search-exclude><div class="k-file">'
         f'<div class="k-file__bar"><span class="k-file__name">snippets/{slug}/solution.py</span>'

@@ -1,5 +1,6 @@
 """Shows a file, with buttons that copy and download exactly its text."""
 
+import re
 from collections.abc import Mapping, Sequence
 from html import escape
 
@@ -19,14 +20,19 @@ def downloads(problem: Problem) -> dict[str, str]:
 
 
 def starter_section(problem: Problem) -> str:
-    """Return the starter, and the commands that write and judge it."""
+    """Return where the starter is, and the commands that write and judge it."""
     name = f"{problem.slug}.py"
     return (
-        f"Fill in each `TODO`. `katas start {problem.slug}` writes this file, and "
+        'Fill in each `TODO` of <a href="#code">the starter</a>. To work in your own editor, '
+        f'<a href="{name}" download>download it</a> or run `katas start {problem.slug}`. '
         f"`katas check {name}` judges it, with or without a GPU "
-        "([set-up](../getting-started.md)).\n\n"
-        + file_box(name, starter(problem.solution()), "starter")
+        "([set-up](../getting-started.md))."
     )
+
+
+def starter_box(problem: Problem) -> str:
+    """Return the starter's listing, which stands in wherever the editor cannot."""
+    return file_box(f"{problem.slug}.py", starter(problem.solution()), "starter")
 
 
 def file_box(
@@ -44,9 +50,8 @@ def file_box(
     published at `address`, or else its name. `caveat` is HTML for whoever is about to copy it.
     """
     lines = "".join(
-        f'<span class="k-line" id="{anchor}-{number}">'
-        f"{_marks((notes or {}).get(number, ()))}{line}\n</span>"
-        for number, line in enumerate(highlighted(text), start=1)
+        line(html, _marks((notes or {}).get(number, ())), f"{anchor}-{number}")
+        for number, html in enumerate(highlighted(text), start=1)
     )
     name = escape(name)
     note = caveat and f'<p class="k-file__note" id="{anchor}-caveat">{caveat}</p>'
@@ -57,6 +62,14 @@ def file_box(
         f'<div class="highlight no-copy"><pre><code id="{anchor}-code">{lines}</code></pre></div>'
         "</div>"
     )
+
+
+def line(html: str, marks: str = "", anchor: str = "") -> str:
+    """Return a highlighted line of a listing. If it must wrap, it does so under its own indent."""
+    text = re.sub(r"<[^>]+>", "", html)
+    indent = len(text) - len(text.lstrip(" "))
+    attributes = f' id="{anchor}"' * bool(anchor) + f' style="--indent:{indent}"' * bool(indent)
+    return f'<span class="k-line"{attributes}>{marks}{html}\n</span>'
 
 
 def buttons(name: str, anchor: str, address: str, label: str, described_by: str = "") -> str:

@@ -25,15 +25,27 @@ def show(slug: str) -> str:
     """Return what the solution printed in this build and where it ran, as HTML."""
     problem = catalog.find(slug)
     result = snippet_runs.run(problem)
-    if result.ran_on != runner.INTERPRETER:
-        label, command = markup.badge("Ran on a GPU", "good"), "python solution.py"
-    else:
-        label = markup.badge("Interpreter, no GPU")
-        command = "TRITON_INTERPRET=1 python solution.py"
+    command = "TRITON_INTERPRET=1 " * (result.ran_on == runner.INTERPRETER) + "python solution.py"
     return (
         f'<div class="k-card k-output" data-output="{problem.slug}" data-search-exclude>'
-        f'<div class="k-card__head">Output of this build {label}</div>'
+        f'<div class="k-card__head">Output of this build {_where(result.ran_on)}</div>'
         f'<div class="k-output__command">$ {command}</div>'
         f"<pre><samp>{escape(printable(result.output.rstrip()))}</samp></pre>"
         f"{record_cards.provenance(result.ran_on, result.torch, result.triton, result.date)}</div>"
     )
+
+
+def line(problem: catalog.Problem) -> str:
+    """Return the same in one line, with what the GPU records say, to stand under every tab."""
+    result = snippet_runs.run(problem)
+    return (
+        '<p class="k-ran" data-search-exclude><a href="#output">The solution printed '
+        f"<samp>{escape(printable(result.output.strip()))}</samp></a> {_where(result.ran_on)} "
+        f'<a class="k-ran__record" href="#output">{record_cards.badge(problem)}</a></p>'
+    )
+
+
+def _where(ran_on: str) -> str:
+    if ran_on == runner.INTERPRETER:
+        return markup.badge("Interpreter, no GPU")
+    return markup.badge(f"Ran on {ran_on}", "good")
