@@ -2,6 +2,8 @@
 site_name: Triton Katas
 site_description: Triton GPU-kernel problems on which nothing is claimed that was not run.
 site_url: !ENV [KATAS_SITE_URL, ""]
+repo_url: !ENV KATAS_REPO_URL
+edit_uri: ""
 copyright: Code and text are under the MIT licence.
 
 hooks: [overrides/hooks.py]

@@ -27,6 +27,7 @@ from triton_katas.site import (
     maths,
     navigation,
     outputs,
+    wheel,
 )
 
 REQUIRE_GPU_VARIABLE = "KATAS_REQUIRE_GPU"
@@ -87,6 +88,8 @@ class Build:
         for problem in self.problems:
             for name, text in listing.downloads(problem).items():
                 downloads[f"problems/{problem.slug}/{name}"] = text
+        if self._wants("getting-started.md"):
+            downloads |= wheel.files(self.root)
         about = (config.site_name, config.site_description or "", config.site_url or "")
         downloads["llms.txt"] = navigation.llms_txt(self.docs, self.problems, *about)
         for path, content in downloads.items():
