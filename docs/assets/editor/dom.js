@@ -11,6 +11,10 @@ export const button = (label, onclick, properties = {}) =>
 
 export const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
 
+// Returns the pieces of a text, with what stands in backticks as code.
+export const withCode = (text) =>
+  text.split(/`([^`\n]+)`/).map((part, i) => (i % 2 ? element("code", {}, part) : part));
+
 // Shows one message of each topic in an alert region. With no text, it takes that one away.
 export function notify(region, topic, text, ...actions) {
   const old = region.querySelector(`[data-topic="${topic}"]`);

@@ -12,10 +12,9 @@ export class Draft {
     this.replaced = []; // texts that are yet to reach `earlier`
     const entry = this.attempt(() => store.read(this.slug));
     // After a reload a tab shows what it showed before, even if another tab has saved since.
-    const own = entry?.earlier.find(({ text }) => text === store.ofThisTab(this.slug));
-    this.known = (own ?? entry)?.text ?? null;
+    this.known = entry ? store.ofThisTab(this.slug) || entry.text : null;
     this.text = this.known ?? starter;
-    if (own) this.lookAgain();
+    this.lookAgain();
     store.onChangeElsewhere(() => this.lookAgain());
     addEventListener("beforeunload", (event) => this.unsaved && event.preventDefault());
   }
@@ -48,13 +47,25 @@ export class Draft {
 
   lookAgain() {
     const entry = this.attempt(() => store.read(this.slug));
-    if (!entry || entry.text === this.known) return;
+    if (!entry) return;
+    if (entry.text === this.known) return notify(this.notices, "elsewhere", "");
+    this.rescue(entry);
     const load = () => {
       this.known = store.read(this.slug).text;
       this.replace(this.known ?? this.starter, "Before loading another tab's");
     };
-    const text = "Another tab has changed this draft. If you go on here, both are kept.";
+    const text = `Another tab has changed this draft.${this.unsaved ? "" : " If you go on here, both are kept."}`;
     notify(this.notices, "elsewhere", text, button("Load that one", load));
+  }
+
+  // A tab that began from this text has edited it away, not knowing that it is still open here.
+  rescue({ earlier }) {
+    if (this.known === null) return;
+    store.ofThisTab(this.slug, this.known);
+    if (earlier.some(({ text }) => text === this.known)) return;
+    const own = { text: this.known, saved: new Date().toISOString() };
+    const kept = this.attempt(() => store.update(this.slug, (entry) => store.keep(entry, own, "From another tab")));
+    this.unsaved ||= !kept;
   }
 
   attempt(action) {
@@ -70,7 +81,8 @@ export class Draft {
   }
 
   show(entry) {
-    const marks = [entry.solved && "Solved", this.unsaved ? "Not saved" : entry.text !== null && "Draft saved"];
+    const stored = this.known !== null && (entry.text === this.known ? "Draft saved" : "Kept in Earlier drafts");
+    const marks = [entry.solved && "Solved", this.unsaved ? "Not saved" : stored];
     this.root.querySelector(".k-editor__saved").textContent = marks.filter(Boolean).join(" · ");
     const outdated = entry.text !== null && entry.starter !== this.root.dataset.starter;
     const text = "The starter has changed since you began. Reset gives you the new one, and keeps this draft.";
@@ -99,6 +111,21 @@ export class Draft {
     };
     const label = [why, saved && new Date(saved).toLocaleString()].filter(Boolean).join(", ");
     const restore = button("Restore", () => this.replace(text, "Before restoring another"));
-    return element("p", {}, element("span", {}, label), restore, button("Delete", forget));
+    const preview = element("pre", { hidden: true, tabIndex: 0 });
+    const view = button("View", () => {
+      preview.hidden = !preview.hidden;
+      view.ariaExpanded = String(!preview.hidden);
+      if (!preview.hidden) this.fill(preview, text);
+    }, { ariaExpanded: "false" });
+    return element("div", {}, element("p", {}, element("span", {}, label), view, restore, button("Delete", forget)), preview);
+  }
+
+  // Drafts of one problem are much alike, so it marks the lines that the editor's text lacks.
+  fill(preview, text) {
+    const present = new Set(this.text.split("\n"));
+    const lines = text.split("\n").map((line) => element(present.has(line) ? "span" : "mark", {}, `${line}\n`));
+    preview.replaceChildren();
+    for (const line of lines) preview.append(line);
+    preview.scrollTop = (preview.querySelector("mark")?.offsetTop ?? 0) - preview.clientHeight / 3;
   }
 }

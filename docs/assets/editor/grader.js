@@ -1,55 +1,61 @@
-// The page's side of the worker: starts it, hands it one file at a time, and ends it if it must.
-import { GRACE_SECONDS, MEMORY_BYTES, PICTURE_SECONDS, SEARCH_SECONDS, STEP_SECONDS } from "./limits.js";
+// The page's side of the worker: starts it, hands it one call at a time, and ends it if it must.
+import { GRACE_SECONDS, MEMORY_BYTES, STEP_SECONDS } from "./limits.js";
 
-const OUT_OF_MEMORY = `It ran out of memory: a check may use ${MEMORY_BYTES / 2 ** 30} GiB in the browser.`;
+const OUT_OF_MEMORY = `It ran out of memory: a file may use ${MEMORY_BYTES / 2 ** 30} GiB in the browser.`;
 const ended = (status, code, message) =>
-  ({ status, passed: false, findings: [{ code, message, line: null, severity: "error", see: null }] });
+  ({ status, passed: false, ended: true, findings: [{ code, message, line: null, severity: "error", see: null }] });
 
 export class Grader {
-  // `listener` may have loading(done, total), ready(), doing(what), printed(text), failed(verdict)
-  // and picture(facts).
+  // `listener` may have loading(done, total) and ready().
   constructor(listener = {}) {
     this.listener = listener;
+    this.waiting = [];
   }
 
   // Loads the runtime. It runs none of the reader's code.
   warm() {
     if (this.worker) return;
-    this.ready = this.busy = false;
+    this.ready = false;
     this.worker = new Worker(new URL("worker.js", import.meta.url), { type: "module" });
     this.worker.onmessage = ({ data }) => this[`on_${data.type}`](data);
     this.worker.onerror = (event) => this.on_broken({ why: event.message ?? "its script did not load" });
   }
 
-  // Resolves to the verdict of `katas check --json` with its exit `status`, or to null if stopped.
-  check(slug, source, { picture = true, search = SEARCH_SECONDS } = {}) {
+  // Calls a Python function such as "worker.check": see browser/calls.py. Each of its steps may take
+  // `seconds`. `on` may have printed(text, title), and a listener for whatever else the function
+  // tells, such as doing(what) and failed(verdict).
+  //
+  // Resolves to its answer; to null if it is stopped; or to a verdict that says what else became of
+  // it. `ended` is set if the file ran into a limit of the worker's, and so should not be run again.
+  call(name, args, { seconds = STEP_SECONDS, on = {} } = {}) {
     return new Promise((resolve) => {
-      this.job = { resolve, request: { slug, source, picture, search }, doing: null };
+      this.waiting.push({ request: { name, args, seconds }, on, resolve });
       this.warm();
       this.dispatch();
     });
   }
 
   stop() {
-    if (this.ready) this.restart();
-    else this.discard();
-    this.finish(this.job?.certain ?? null);
+    for (const { resolve } of this.waiting.splice(0)) resolve(null);
+    if (!this.ready) this.discard();
+    else if (this.job) this.giveUp(null);
   }
 
   dispatch() {
-    if (!this.job || !this.ready || this.busy) return;
-    this.busy = true;
-    this.on_doing({ what: "while the file was loading" });
+    if (this.job || !this.ready || !this.waiting.length) return;
+    this.job = this.waiting.shift();
+    this.on_told({ kind: "doing", facts: "while the file was loading" });
     this.worker.postMessage(this.job.request);
   }
 
-  finish(verdict) {
-    this.job?.resolve(verdict);
+  finish(answer) {
+    clearTimeout(this.watchdog);
+    this.job?.resolve(answer);
     this.job = null;
+    this.dispatch();
   }
 
   discard() {
-    clearTimeout(this.watchdog);
     if (this.worker) this.worker.onmessage = this.worker.onerror = null;
     this.worker?.terminate();
     this.worker = null;
@@ -61,6 +67,12 @@ export class Grader {
     this.warm();
   }
 
+  // Once the file has failed, that verdict stands, whatever ends the search for its cause.
+  giveUp(answer) {
+    this.restart();
+    this.finish(this.job?.certain ? { ...this.job.certain, ended: true } : answer);
+  }
+
   // For code that the worker's own alarm cannot stop, such as one long call into NumPy.
   watch(seconds) {
     clearTimeout(this.watchdog);
@@ -70,9 +82,9 @@ export class Grader {
   }
 
   abandon(code, message) {
-    this.restart();
-    if (this.job?.doing) this.finish(this.job.certain ?? ended(1, code, `${message}\nIt happened ${this.job.doing}.`));
-    else if (!this.job) this.listener.picture?.({ why_not: message });
+    const { doing, searching } = this.job ?? {};
+    if (searching) this.giveUp(ended(2, "cannot-judge", "the grader broke down while it tried edited copies of the file."));
+    else this.giveUp(ended(1, code, `${message}\nIt happened ${doing}.`));
   }
 
   on_loading({ done, total }) {
@@ -85,46 +97,33 @@ export class Grader {
     this.dispatch();
   }
 
-  on_doing({ what }) {
-    this.job.doing = what;
-    this.watch(STEP_SECONDS);
-    this.listener.doing?.(what);
+  on_told({ kind, facts }) {
+    const { job } = this;
+    if (kind === "doing") {
+      job.doing = facts;
+      this.watch(job.request.seconds);
+    } else if (kind === "failed") job.certain = facts;
+    else if (kind === "searching") job.searching = facts;
+    job.on[kind]?.(facts);
   }
 
-  // The file has failed, and the search for the cause goes on. Whatever ends that, this verdict stands.
-  on_failed({ verdict }) {
-    this.job.certain = verdict;
-    this.listener.failed?.(verdict);
+  on_printed({ text, title }) {
+    this.job?.on.printed?.(text, title);
   }
 
-  on_printed({ text }) {
-    this.listener.printed?.(text);
-  }
-
-  on_verdict({ verdict, drawing, hungry }) {
-    const error = verdict.findings.find(({ severity }) => severity === "error");
+  on_answer({ answer, hungry, starved }) {
+    const error = answer.findings?.find(({ severity }) => severity === "error");
     if (hungry && error) error.message += `\n${OUT_OF_MEMORY}`;
-    this.watch(PICTURE_SECONDS);
-    this.finish({ ...verdict, drawing });
-  }
-
-  on_picture(facts) {
-    if (!this.job) this.listener.picture?.(facts);
-  }
-
-  on_idle({ starved }) {
-    clearTimeout(this.watchdog);
-    this.busy = false;
     if (starved) this.restart(); // WebAssembly never gives memory back
-    this.dispatch();
+    this.finish(hungry ? { ...answer, ended: true } : answer);
   }
 
-  on_broken({ why, starved }) {
+  on_broken({ why, hungry }) {
     const reason = why.trim().split("\n").pop().slice(0, 300);
-    if (this.ready) return this.abandon("crash", starved ? OUT_OF_MEMORY : `Python itself stopped: ${reason}`);
+    if (this.ready) return this.abandon("crash", hungry ? OUT_OF_MEMORY : `Python itself stopped: ${reason}`);
     this.discard();
     this.listener.ready?.();
-    const advice = "Check again to retry, or download the file and run `katas check` on your machine.";
-    this.finish(ended(2, "cannot-judge", `the grader could not be loaded: ${reason}\n${advice}`));
+    const message = `the grader could not be loaded: ${reason}\nPress the button again to retry. Download saves your file.`;
+    for (const { resolve } of this.waiting.splice(0)) resolve(ended(2, "cannot-judge", message));
   }
 }

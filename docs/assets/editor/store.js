@@ -3,6 +3,7 @@
 
 const FORMAT = 1;
 const PREFIX = "triton-katas:problem:";
+const RESULTS = "triton-katas:results:";
 const KIND = "triton-katas-progress";
 
 export class StoreError extends Error {}
@@ -56,10 +57,31 @@ export function keep(entry, { text, saved }, why) {
   if (text && !entry.earlier.some((old) => old.text === text)) entry.earlier.unshift({ text, saved, why });
 }
 
-// Sets or gets the text that this tab last saved. It is only a pointer to one in the entry.
+// Sets or gets the text that this tab last stored, which another tab may since have replaced.
 export function ofThisTab(slug, text) {
   try {
-    return text === undefined ? sessionStorage.getItem(PREFIX + slug) : sessionStorage.setItem(PREFIX + slug, text);
+    if (text === undefined) return sessionStorage.getItem(PREFIX + slug);
+    sessionStorage.removeItem(PREFIX + slug); // or an older one would stay, if there is no room
+    return sessionStorage.setItem(PREFIX + slug, text);
+  } catch {
+    return null;
+  }
+}
+
+// The last results on a page last as long as the tab. Says if they could be kept.
+export function keepResults(slug, results) {
+  try {
+    sessionStorage.removeItem(RESULTS + slug);
+    if (results) sessionStorage.setItem(RESULTS + slug, JSON.stringify(results));
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+export function keptResults(slug) {
+  try {
+    return parse(sessionStorage.getItem(RESULTS + slug));
   } catch {
     return null;
   }

@@ -7,10 +7,11 @@ const TAGS = new Set(`b br button circle code defs details div g input katas-pic
 const ATTRIBUTES = /^(aria-.*|data-.*|[xy]|c[xy]|d|r|autocomplete|checked|class|fill|height|hidden|id|max|min|name|open|patternunits|role|style|tabindex|transform|type|value|viewbox|width)$/i;
 const REMOTE = /url\((?!#)|image|\\/i;
 
-export function showPicture(place, { html, ran, why_not }) {
-  const note = (text) => element("p", { className: "k-pic__note" }, text);
-  if (!html) return place.replaceChildren(note(`No picture: ${why_not}`));
-  const title = element("p", { className: "k-editor__title" }, "Your kernel at work");
+export const note = (...parts) => element("p", { className: "k-pic__note" }, ...parts);
+
+export function showPicture(place, { html, ran, why_not }, heading, action) {
+  if (!html) return place.replaceChildren(note(`No picture: ${why_not} `, action));
+  const title = element("p", { className: "k-editor__title" }, `${heading} `, action);
   place.replaceChildren(title, cleaned(html).content, note(`Traced from your code in the CPU interpreter: ${ran}.`));
 }
 

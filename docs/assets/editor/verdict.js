@@ -1,30 +1,29 @@
 // Words a verdict. Everything that comes from the judged file is shown as text.
-import { button, count, element } from "./dom.js";
-
-const SITE = new URL("../../", import.meta.url);
+import { button, count, element, withCode } from "./dom.js";
+import { SITE, explanation } from "./explanation.js";
 
 export function show(place, tone, headline, ...details) {
   place.dataset.tone = tone;
   place.replaceChildren(element("p", { className: "k-verdict__head" }, `${headline} `), ...details.filter(Boolean));
 }
 
-export function showVerdict(place, { status, findings, unchecked = [], cost, table }, { outcomes, triton, stale, searching, goTo }) {
+// `words` are like `RAN` in bench.js.
+export function showVerdict(place, verdict, { words, searching, goTo }) {
+  const { status, findings, unchecked = [], left_out, cost, table, triton } = verdict;
   const errors = findings.filter(({ severity }) => severity === "error").length;
   const warnings = findings.length - errors;
   const warned = warnings ? `, with ${count(warnings, "warning")}` : "";
   const tone = ["good", "bad", "warn"][status];
-  const headline = `${outcomes[status]}${status === 1 ? `: ${count(errors, "error")}` : ""}${warned}.`;
-  const ran =
-    `Judged in your browser by Triton ${triton}'s interpreter, with a stand-in for torch. ` +
-    "No GPU and no compile check: `katas check` on your machine also finds what a GPU would refuse.";
+  const headline = `${words.outcomes[status]}${status === 1 ? `: ${count(errors, "error")}` : ""}${warned}.`;
+  const ran = `${words.did} in your browser by Triton ${triton}'s interpreter, with a stand-in for torch. ${words.caveat}`;
   const note = (text) => element("p", { className: "k-verdict__note" }, ...withCode(`${text} `));
   show(
     place, tone, headline,
     findings.length && element("ol", {}, ...findings.map((finding) => item(finding, goTo))),
+    left_out && note(left_out),
     table && costTable(cost, table),
     ...(status ? [] : unchecked.map((constraint) => note(`Not checked: ${constraint}`))),
     searching && note("Looking for the cause…"),
-    stale && note("This is about the code as it was when you pressed Check."),
     triton && note(ran),
   );
 }
@@ -42,15 +41,13 @@ function costTable({ call }, [heads, ...rows]) {
 function item({ code, message, line, severity, see }, goTo) {
   const [first, ...rest] = message.split("\n");
   const tone = severity === "error" && code !== "cannot-judge" ? "bad" : "warn";
-  const link = see && new URL(`./${see}`, SITE).href;
+  const jump = line && button(`Line ${line}`, () => goTo(line));
+  if (jump) jump.dataset.line = line;
   return element(
     "li", {},
-    line && button(`Line ${line}`, () => goTo(line)), " ",
+    jump, " ",
     element("span", { className: `k-badge k-badge--${tone}` }, severity === "error" ? code : `warning: ${code}`), " ",
     element("p", {}, element("b", {}, ...withCode(first)), ...withCode(["", ...rest, ""].join("\n"))),
-    link && element("a", { href: link }, "Read why"), " ",
+    ...(see ? explanation(see, code) : []), " ",
   );
 }
-
-const withCode = (text) =>
-  text.split(/`([^`\n]+)`/).map((part, i) => (i % 2 ? element("code", {}, part) : part));

@@ -1,5 +1,5 @@
-// The web worker: runs triton_katas.browser.worker under limits, and reports to grader.js.
-import { MEMORY_BYTES, PICTURE_SECONDS, PRINTED_CHARACTERS, STEP_SECONDS } from "./limits.js";
+// The web worker: runs triton_katas.browser.calls under limits, and reports to grader.js.
+import { MEMORY_BYTES, PRINTED_CHARACTERS } from "./limits.js";
 import { startPython } from "./python.js";
 
 const SIGINT = 2;
@@ -7,10 +7,13 @@ const send = (type, facts) => postMessage({ type, ...facts });
 
 // A refusal to grow becomes Python's MemoryError, long before the browser would kill the tab.
 let starved = false;
+let hungry = false; // it was the file itself that asked
+let searching = false; // for a cause, with edited copies of the file
 const { grow } = WebAssembly.Memory.prototype;
 WebAssembly.Memory.prototype.grow = function (pages) {
   if (this.buffer.byteLength + Number(pages) * 2 ** 16 <= MEMORY_BYTES) return grow.call(this, pages);
   starved = true;
+  hungry ||= !searching;
   throw new RangeError("the memory limit");
 };
 
@@ -28,13 +31,16 @@ const alarm = {
   set 0(_) {},
 };
 
-let room = 0;
-const decoder = new TextDecoder();
+// Each title has room of its own, so that one call's prints cannot crowd out another's.
+let title, room, decoder;
+function entitle(text) {
+  [title, room, decoder] = [text, PRINTED_CHARACTERS, new TextDecoder()];
+}
 function write(bytes) {
   if (room > 0) {
     const text = decoder.decode(bytes, { stream: true }).slice(0, room);
     room -= text.length;
-    send("printed", { text: room ? text : `${text}\n(the rest is not shown)\n` });
+    if (text) send("printed", { title, text: room ? text : `${text}\n(the rest is not shown)\n` });
   }
   return bytes.length;
 }
@@ -43,31 +49,28 @@ async function start() {
   const pyodide = await startPython((done, total) => send("loading", { done, total }));
   pyodide.setStdout({ write });
   pyodide.setStderr({ write });
-  const [python, triton] = pyodide.pyimport("triton_katas.browser.boot").start();
+  const [call, triton] = pyodide.pyimport("triton_katas.browser.boot").start();
   pyodide.setInterruptBuffer(alarm);
   send("ready", { triton });
-  return python;
+  return call;
 }
 
-function check(python, { slug, source, picture, search }) {
-  const step = (what) => { allow(STEP_SECONDS); send("doing", { what }); };
-  let hungry; // Once the file has failed, it is edited copies of it that ask for memory.
-  const failed = (json) => { hungry ??= starved; send("failed", { verdict: JSON.parse(json) }); };
-  room = PRINTED_CHARACTERS;
-  step("while the file was loading");
-  const verdict = JSON.parse(python.check(slug, source, step, failed, search));
-  room = 0;
-  hungry ??= starved;
-  const hopeless = verdict.findings.some(({ code }) => ["timeout", "syntax-error", "not-implemented"].includes(code));
-  const drawing = picture && !hopeless && !hungry;
-  send("verdict", { verdict, drawing, hungry });
-  allow(PICTURE_SECONDS);
-  if (drawing) send("picture", JSON.parse(python.draw(slug, source)));
+function serve(call, { name, args, seconds }) {
+  const tell = (kind, json) => {
+    const facts = JSON.parse(json);
+    if (kind === "title") return entitle(facts);
+    if (kind === "doing") allow(seconds);
+    if (kind === "searching") searching = facts;
+    send("told", { kind, facts });
+  };
+  entitle("What it printed");
+  allow(seconds);
+  const answer = JSON.parse(call(name, JSON.stringify(args), tell));
   deadline = Infinity;
-  send("idle", { starved });
+  send("answer", { answer, hungry, starved });
 }
 
 const started = start();
 started.catch((error) => send("broken", { why: error.message }));
 onmessage = ({ data }) =>
-  started.then((python) => check(python, data)).catch((error) => send("broken", { why: error.message, starved }));
+  started.then((call) => serve(call, data)).catch((error) => send("broken", { why: error.message, hungry }));

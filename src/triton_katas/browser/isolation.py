@@ -1,7 +1,9 @@
 """Keeps one check from changing the next. A browser cannot fork, and a restart takes seconds."""
 
+import contextlib
 import contextvars
 import gc
+import io
 import os
 import sys
 from collections.abc import Callable
@@ -23,19 +25,30 @@ def isolated(action: Callable[[], Result]) -> Result:
     owners.append(sys.modules["torch"].Tensor)
     saved = [(owner, dict(vars(owner))) for owner in owners]
     streams, environment = (sys.stdin, sys.stdout, sys.stderr), dict(os.environ)
-    depth = sys.getrecursionlimit()
+    depth, main = sys.getrecursionlimit(), sys.modules["__main__"]
+    sys.stdout, sys.stderr = _unbuffered(1), _unbuffered(2)
     try:
         return contextvars.copy_context().run(action)  # Triton keeps its allocator in a context
     finally:
         for owner, names in saved:
             _restore(owner, names)
         sys.stdin, sys.stdout, sys.stderr = streams
+        for stream in streams[1:]:  # a file can reach these as `sys.__stdout__` and its like
+            with contextlib.suppress(ValueError):
+                stream.flush()
         sys.setrecursionlimit(depth)
         os.environ.clear()
         os.environ.update(environment)
         sys.modules.pop("katas_submission", None)
+        sys.modules["__main__"] = main
         standin.reset()
         gc.collect()
+
+
+def _unbuffered(descriptor: int) -> io.TextIOWrapper:
+    """Return a stream that holds nothing back, to be lost at a Stop or shown in the next call."""
+    raw = io.FileIO(descriptor, "w", closefd=False)
+    return io.TextIOWrapper(raw, "utf-8", "backslashreplace", write_through=True)
 
 
 def _restore(owner: Any, names: dict[str, Any]) -> None:

@@ -1,110 +1,105 @@
-"""What the page's web worker calls: `check` and `draw` for each attempt, once `boot` has run.
+"""What the editor's buttons call, by way of `calls`: `check`, `run` and `draw`.
 
 It finds the problems beside the package, where `bundle` put them.
 """
 
 import contextlib
 import functools
-import json
 import signal
-import traceback
-from collections.abc import Callable, Iterable
+import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from triton_katas import interpreter, spec
-from triton_katas.browser.isolation import isolated
-from triton_katas.errors import KatasError
+from triton_katas.browser.calls import FILENAME, Answer, Page, submission, verdict
+from triton_katas.grader import transcript
 from triton_katas.grader.cost.counting import after_pass
-from triton_katas.grader.cost.ledger import HEADS, Cost
-from triton_katas.grader.findings import Finding, OutOfTime, Unchecked, our_fault, unjudged
+from triton_katas.grader.findings import Finding, OutOfTime, Rejected, Unchecked, ordered
 from triton_katas.grader.harness import Harness
 from triton_katas.grader.judge import judge
 from triton_katas.grader.session import Session, Task
-from triton_katas.grader.verdict import Verdict
+from triton_katas.grader.tracebacks import as_python_prints
 from triton_katas.plumbing.terminal import printable
-from triton_katas.submission.file import Submission
-from triton_katas.submission.reading import decode
 from triton_katas.trace import FEW_SMS, tracing
 
-RAN_ON = "CPU interpreter, in the browser"
 _ROOT = Path(__file__).resolve().parents[2]
-_FILENAME = "<your solution>"
-_ADVICE = (
-    "use larger blocks or smaller defaults in run(), or check it on your machine with "
-    "`katas check --timeout`"
-)
 
 
-def check(
-    slug: str,
-    source: str,
-    progress: Callable[[str], None],
-    failed: Callable[[str], None],
-    search: float,
-) -> str:
-    """Judge `source`, and return the verdict as JSON. What it prints goes to standard output.
+def check(page: Page, slug: str, source: str, search: float) -> Answer:
+    """Judge `source`. Its `failing` test, if it has one that can be drawn, is for `draw`.
 
-    `progress` hears of each step, and `failed` of a verdict whose cause is still sought, for
-    `search` seconds. The caller sends SIGINT when a step has taken too long.
+    The page hears that it `failed` as soon as that is certain. The cause is then sought for
+    `search` seconds.
     """
-    try:
-        return isolated(functools.partial(_judge, slug, source, progress, failed, search))
-    except OutOfTime as stop:
-        findings = [stop.finding]
-    except (KatasError, interpreter.Unavailable) as error:
-        findings = [unjudged(error)]
-    except Exception:
-        findings = [our_fault(traceback.format_exc())]
-    return _json(slug, findings)
-
-
-def _json(
-    slug: str, findings: list[Finding], cost: Cost | None = None, left: Iterable[Unchecked] = ()
-) -> str:
-    """Return the object of `katas check --json`, with the status and the cost's table."""
-    shown = [replace(finding, message=printable(finding.message)) for finding in findings]
-    unchecked = (*_task(slug).spec.rules.unchecked, *dict.fromkeys(each.sentence for each in left))
-    verdict = Verdict(slug, RAN_ON, shown, unchecked=unchecked, cost=cost)
-    table = [HEADS, *cost.rows()] if cost else None
-    return json.dumps(verdict.to_json() | {"status": verdict.status, "table": table})
-
-
-def draw(slug: str, source: str) -> str:
-    """Return the trace picture of `source` as JSON: `html` and `ran`, or `why_not`."""
-
-    def trace() -> dict[str, Any]:
-        interpreter.pretend_cuda(sms=FEW_SMS)
-        with Harness(Submission(source, _FILENAME)).stopped_by(signal.SIGINT, _ADVICE):
-            picture = tracing.of_source(source, _FILENAME, (slug, _task(slug).spec))
-        return {"html": picture.html, "ran": picture.ran}
-
-    try:
-        return json.dumps(isolated(trace))
-    except (Exception, OutOfTime) as error:
-        return json.dumps({"why_not": printable(str(error).partition("\n")[0])})
-
-
-def _judge(
-    slug: str,
-    source: str,
-    progress: Callable[[str], None],
-    failed: Callable[[str], None],
-    search: float,
-) -> str:
-    submission = Submission(decode(source.encode(errors="replace")), _FILENAME)
+    file, task, left = submission(source), _task(slug), list[Unchecked]()
     interpreter.pretend_cuda()
-    session = Session(submission, progress=progress, task=_task(slug), search=search)
-    session.unchecked = (left := list[Unchecked]()).append
-    session.failed = lambda finding: failed(_json(slug, [finding]))
-    with session.stopped_by(signal.SIGINT, _ADVICE):
+    session = Session(
+        file,
+        progress=page.doing,
+        task=task,
+        search=search,
+        unchecked=left.append,
+        failed=lambda finding: page.tell("failed", verdict([finding], slug)),
+        searching=page.searching,
+        titled=page.title,
+    )
+    page.title(transcript.WHILE_LOADING)
+    cost = None
+    with session.stopped_by(signal.SIGINT):
         findings = judge(session)
         if all(finding.severity != "error" for finding in findings):
             with contextlib.suppress(OutOfTime, interpreter.Unavailable):  # the pass stands
                 cost, wasteful = after_pass(session)
-                return _json(slug, [*findings, *filter(None, [wasteful])], cost, left)
-    return _json(slug, findings, None, left)
+                findings += filter(None, [wasteful])
+    unchecked = [*task.spec.rules.unchecked, *dict.fromkeys(each.sentence for each in left)]
+    return verdict(findings, slug, cost, unchecked) | {
+        "left_out": transcript.left_out(file),
+        "failing": next((f.call for f in findings if f.severity == "error"), None),
+    }
+
+
+def run(page: Page, source: str) -> Answer:
+    """Run `source` as `python` would, but on the pretended GPU and under the memory checks."""
+    harness = Harness(submission(source), progress=page.doing)
+    interpreter.pretend_cuda()
+    errors: list[Finding] = []
+    try:
+        with (
+            harness.stopped_by(signal.SIGINT),
+            harness.running("in the file", quiet=False, keep=False, tf32=True),
+        ):
+            harness.submission.run_as_script()
+    except Rejected as rejected:
+        page.title("What ended it")
+        print(as_python_prints(harness.submission, rejected), end="", file=sys.stderr)
+        message = rejected.finding.message.partition("\nIt happened in the file.")[0]
+        errors.append(replace(rejected.finding, message=message))
+    return verdict(ordered(errors + harness.warnings))
+
+
+def draw(
+    page: Page, source: str, slug: str | None = None, failing: int | dict[str, int] | None = None
+) -> Answer:
+    """Return the trace picture of `source`: `html` and `ran`, or `why_not`."""
+    try:
+        interpreter.pretend_cuda(sms=FEW_SMS)
+        with Harness(submission(source)).stopped_by(signal.SIGINT):
+            picture = _picture(source, slug, failing)
+    except (Exception, OutOfTime) as error:
+        return {"why_not": printable(str(error).partition("\n")[0])}
+    return {"html": picture.html, "ran": picture.ran}
+
+
+def _picture(
+    source: str, slug: str | None, failing: int | dict[str, int] | None
+) -> tracing.Picture:
+    if slug is None:
+        return tracing.of_source(source, FILENAME)
+    problem = slug, _task(slug).spec
+    if failing is None:
+        return tracing.of_source(source, FILENAME, problem)
+    call = problem[1].cases[failing] if isinstance(failing, int) else failing
+    return tracing.of_call(source, FILENAME, problem, call)
 
 
 @functools.cache

@@ -3,6 +3,7 @@
 import contextlib
 import re
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 from triton_katas import runner, spec
 from triton_katas.catalog import Problem
 from triton_katas.errors import Code, KatasError
-from triton_katas.grader import jobs
+from triton_katas.grader import jobs, transcript
 from triton_katas.grader.cost import waste
 from triton_katas.grader.cost.ledger import Cost
 from triton_katas.grader.findings import Finding, Unchecked, needing_a_gpu, ordered, unjudged
@@ -76,6 +77,8 @@ class _Check:
     cost: Cost | None = None
 
     def run(self) -> Verdict:
+        if note := transcript.left_out(self.file):
+            self.progress.left_out(note)
         verdict = self._judged()
         if self.counting is None:
             return verdict
@@ -112,7 +115,7 @@ class _Check:
         self.progress.step("Running in Triton's interpreter, with memory checks")
         job = partial(jobs.interpret, self.file, self.problem, settings)
         findings = step(
-            job, "interpreter", settings, self.progress, self._printed, self.unchecked.append
+            job, "interpreter", settings, self.progress, self._listener(), self.unchecked.append
         )
         errors = [finding for finding in findings if finding.severity == "error"]
         warnings = [finding for finding in findings if finding not in errors]
@@ -145,7 +148,7 @@ class _Check:
         narrow = bool(_NARROW_PASSES.search(self.file.source))
         tf32 = narrow or any(warning.code == Code.TF32 for warning in warnings)
         job = partial(jobs.on_gpu, self.file, self.problem, tf32)
-        found = step(job, "gpu", self.settings, self.progress, self._printed)
+        found = step(job, "gpu", self.settings, self.progress, self._listener())
         failed = any(finding.severity == "error" for finding in found)
         if failed and (fault := runner.Child("gpu").call(jobs.gpu_fault)):
             skipped = Finding(Code.SKIPPED, fault, None, "warning")
@@ -161,6 +164,15 @@ class _Check:
         output = "".join(self.output)
         return Verdict(self.problem.slug, ran_on, ordered(findings), output, unchecked)
 
-    def _printed(self, text: str) -> None:
-        self.output.append(text)
-        self.progress.printed(text)
+    def _listener(self) -> Callable[[str], None]:
+        """Return what hears one step's output. A title is told once there is text under it."""
+        told = None
+
+        def printed(title: str, text: str) -> None:
+            nonlocal told
+            if title != told:
+                self.progress.titled(told := title)
+            self.output.append(text)
+            self.progress.printed(text)
+
+        return transcript.parted(printed)

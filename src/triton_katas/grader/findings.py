@@ -1,7 +1,7 @@
 """What the grader says about a file."""
 
 import textwrap
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from triton_katas.errors import Code
@@ -33,6 +33,7 @@ class Finding:
         severity: Only an `error` keeps the file from passing.
         page: What `see` gives, where a page is about this very mistake.
         cause: What the message ends with, if an experiment found the cause.
+        call: What repeats the failure: the number of the spec's case, or the sizes for `run()`.
     """
 
     code: Code
@@ -41,6 +42,7 @@ class Finding:
     severity: Literal["error", "warning"] = "error"
     page: str | None = None
     cause: Cause | None = None
+    call: int | dict[str, int] | None = field(default=None, compare=False)
 
     @property
     def see(self) -> str:

@@ -1,15 +1,16 @@
 """Runs pieces of a file under the interpreter's checks, and turns what stops them into findings."""
 
 import contextlib
-import io
 import math
 import signal
 import sys
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from types import FrameType
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 import triton
@@ -17,7 +18,9 @@ import triton
 from triton_katas import interpreter
 from triton_katas.errors import Code
 from triton_katas.grader.findings import LOADING, Finding, Lacking, OutOfTime, Rejected
+from triton_katas.grader.transcript import Overheard
 from triton_katas.interpreter import Launch, Watch
+from triton_katas.plumbing.advice import Advice
 from triton_katas.submission.file import Submission, causes, describe
 from triton_katas.submission.starter import is_blank
 from triton_katas.submission.syntax import calls
@@ -68,6 +71,7 @@ class Harness:
         target: The GPU that the interpreter imitates.
         interpreted: False on a real GPU, where launches are seen but their accesses are not.
         progress: Hears what is being run, in words that can follow "it happened".
+        overheard: Gets what the file prints where that is not shown at once.
         warnings: Those found so far.
         seen: A summary of every launch so far.
     """
@@ -76,6 +80,7 @@ class Harness:
     target: str = interpreter.DEFAULT_TARGET
     interpreted: bool = True
     progress: Callable[[str], None] = lambda what: None
+    overheard: Overheard = field(default_factory=Overheard)
     warnings: list[Finding] = field(default_factory=list, init=False)
     seen: Seen = field(default_factory=Seen, init=False)
 
@@ -102,7 +107,7 @@ class Harness:
     ) -> Iterator[Watch]:
         """Watch the file's code in this block, and turn what stops it into `Rejected`.
 
-        `during` completes "it happened". `quiet` drops what it prints, and `spoil_empty` fills new
+        `during` completes "it happened". `quiet` hides what it prints, and `spoil_empty` fills new
         uninitialised tensors, so that no stale value passes by luck. `settings` are the watch's.
         """
         self.progress(during)
@@ -111,8 +116,9 @@ class Harness:
 
         with contextlib.ExitStack() as stack:
             if quiet:
-                stack.enter_context(contextlib.redirect_stdout(_Sink()))
-                stack.enter_context(contextlib.redirect_stderr(_Sink()))
+                stack.enter_context(contextlib.redirect_stdout(self.overheard.during(during)))
+                stack.enter_context(contextlib.redirect_stderr(self.overheard))
+            stack.enter_context(no_debugger())
             if spoil_empty:
                 stack.enter_context(_spoiled_empties())
             try:
@@ -127,7 +133,7 @@ class Harness:
                 raise self._rejection(error, during) from error
 
     @contextlib.contextmanager
-    def stopped_by(self, number: signal.Signals, advice: str) -> Iterator[None]:
+    def stopped_by(self, number: signal.Signals) -> Iterator[None]:
         """In this block, turn that signal into `OutOfTime`, with the line that is running."""
         began, doings, progress = time.monotonic(), [LOADING], self.progress
 
@@ -138,7 +144,7 @@ class Harness:
         def ring(number: int, frame: FrameType | None) -> None:
             seconds = round(time.monotonic() - began, 1)
             message = f"it was still running after {seconds:g} s, {doings[-1]}."
-            message += f"\nIf no loop is endless, {advice}."
+            message += f"\nIf no loop is endless, {Advice.MORE_TIME.words()}."
             raise OutOfTime(message, self.submission.line_in(frame))
 
         self.progress = note
@@ -156,6 +162,9 @@ class Harness:
         if lack := _lack_in(error):
             frames = self.submission.frames(error)
             return Lacking(lack.message, frames[-1].lineno if frames else None)
+        if _wanted_a_debugger(error):
+            frames = self.submission.frames(error)
+            return Rejected(Code.CRASH, str(NoDebugger()), frames[-1].lineno if frames else None)
         located = (interpreter.Fault, interpreter.KernelError)
         fault = next((link for link in causes(error) if isinstance(link, located)), None)
         if fault is None:
@@ -234,9 +243,33 @@ def _ours(*callbacks: Callable[[Launch], None] | None) -> Callable[[Launch], Non
     return joined
 
 
-class _Sink(io.StringIO):
-    def write(self, text: str) -> int:
-        return len(text)
+class NoDebugger(Exception):
+    """The file asked for a debugger."""
+
+    def __str__(self) -> str:
+        what = "the file stops at a breakpoint, and there is no debugger here to type into."
+        return f"{what}\n{Advice.DEBUGGER.words()}"
+
+
+def no_debugger() -> contextlib.AbstractContextManager[None]:
+    """In this block, `breakpoint()` raises `NoDebugger`."""
+
+    def refuse(*args: object, **keywords: object) -> NoReturn:
+        raise NoDebugger
+
+    return patched(sys, "breakpointhook", lambda hook: refuse)
+
+
+def _wanted_a_debugger(error: BaseException) -> bool:
+    """Return whether it comes of `breakpoint()`, or of a `pdb` that found nobody to talk to."""
+    return any(
+        isinstance(link, NoDebugger)
+        or any(
+            Path(frame.f_code.co_filename).name in ("bdb.py", "pdb.py")
+            for frame, _ in traceback.walk_tb(link.__traceback__)
+        )
+        for link in causes(error)
+    )
 
 
 @contextlib.contextmanager

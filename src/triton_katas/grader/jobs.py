@@ -16,6 +16,7 @@ from triton_katas import interpreter, runner, spec
 from triton_katas.catalog import Problem
 from triton_katas.grader.cost.ledger import Cost
 from triton_katas.grader.findings import LOADING, SEARCH_SECONDS, Finding, OutOfTime
+from triton_katas.grader.transcript import send_title
 from triton_katas.submission.file import Submission
 
 if TYPE_CHECKING:
@@ -54,7 +55,9 @@ def interpret(file: Submission, problem: Problem, settings: Settings) -> list[Fi
 
     target = settings.target or interpreter.DEFAULT_TARGET
     interpreter.pretend_cuda(target)
-    session = replace(open_session(file, problem, target), search=settings.search)
+    session = replace(
+        open_session(file, problem, target), search=settings.search, titled=send_title
+    )
     try:
         with time_limit(session, settings.timeout):
             return judge(session, explain=settings.explain, run_first=settings.run_first)
@@ -105,7 +108,8 @@ def count_registers(file: Submission, problem: Problem, cost: Cost) -> None:
 def on_gpu(file: Submission, problem: Problem, tf32: bool) -> list[Finding]:
     from triton_katas.grader.judge import judge
 
-    return judge(replace(open_session(file, problem, gpu_target()), tf32=tf32))
+    session = open_session(file, problem, gpu_target())
+    return judge(replace(session, tf32=tf32, titled=send_title))
 
 
 def gpu_fault() -> str | None:
@@ -156,10 +160,6 @@ def settle_in(filename: str) -> bool:
 @contextlib.contextmanager
 def time_limit(harness: "Harness", seconds: float) -> Iterator[None]:
     """Raise `OutOfTime` in this block once it has taken that long."""
-    advice = (
-        "allow more with --timeout, or use larger blocks: the interpreter's time goes with the "
-        "number of programs and loop steps"
-    )
-    with harness.stopped_by(signal.SIGALRM, advice):
+    with harness.stopped_by(signal.SIGALRM):
         signal.setitimer(signal.ITIMER_REAL, seconds)
         yield

@@ -22,6 +22,8 @@ from triton_katas.grader.findings import (
 )
 from triton_katas.grader.session import Session
 from triton_katas.grader.suite import Test, first_failure, tests_of
+from triton_katas.grader.transcript import OWN_CALL
+from triton_katas.plumbing.advice import Advice
 from triton_katas.submission.file import describe, takes
 from triton_katas.submission.syntax import is_empty, kernels
 
@@ -102,7 +104,7 @@ def _unwritten_run(session: Session, ran: runs.Ran) -> list[Finding]:
 
 
 def _missing(session: Session, what: str, name: str) -> Finding:
-    advice = f"`katas start {session.task.slug}` writes a starter, which has the names."
+    advice = Advice.STARTER.words(slug=session.task.slug)
     return Finding(Code.MISSING_DEFINITION, f"{what} `{name}` is missing. {advice}")
 
 
@@ -136,6 +138,7 @@ def _judge_on_gpu(session: Session) -> list[Finding]:
 
 
 def _default_run(session: Session) -> runs.Ran:
+    session.titled(OWN_CALL)
     ran = runs.call_run(session, quiet=False, tf32=True)
     if ran.stopped is None:
         print(repr(ran.value)[:200])
@@ -163,12 +166,10 @@ def _unfinished(session: Session) -> Iterator[Finding]:
         message = "run() must have a default for each of its arguments."
         yield Finding(Code.MISSING_DEFINITION, message, submission.line_of("run"))
     empty = [kernel for kernel in kernels(submission.tree) if is_empty(kernel)]
+    hint = Advice.HINT.words(slug=task.slug)
     # Other kernels may wait: a forward pass is judged before its backward pass is written.
     for function in empty if any(function.name == task.kernel for function in empty) else ():
-        message = (
-            f"the body of `{function.name}` is still to write.\n"
-            f"`katas hint {task.slug}` gives a nudge."
-        )
+        message = f"the body of `{function.name}` is still to write.\n{hint}"
         yield Finding(Code.NOT_IMPLEMENTED, message, function.lineno)
 
 

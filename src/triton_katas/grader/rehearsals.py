@@ -60,7 +60,7 @@ def _past_a_fixed_launch(session: Session, explain: bool) -> Finding | None:
     if session.task.spec.bare is None:
         return None
     larger = sizes.past_a_fixed_launch(session, bare.all_sizes(session))
-    tests = [Test(runs.spell(at), partial(bare.at_size, sizes=at)) for at in larger]
+    tests = [Test(runs.spell(at), partial(bare.at_size, sizes=at), call=dict(at)) for at in larger]
     return first_failure(replace(session), tests, explain)  # run()'s tolerance need not stretch
 
 

@@ -37,6 +37,8 @@ class Session(Harness):
     unchecked: Callable[[Unchecked], None] = lambda what: (
         None
     )  # hears of what there was no time for
+    searching: Callable[[bool], None] = lambda begun: None  # hears a search begin, and end
+    titled: Callable[[str], None] = lambda title: None  # hears whose prints come next
     search: float = SEARCH_SECONDS
     began: float = field(default_factory=time.process_time)
     tf32: bool = False  # give float32 inputs only the bits that TF32 keeps

@@ -23,6 +23,12 @@ class Progress:
     def doing(self, what: str) -> None:
         """The step has moved on, such as to the next case."""
 
+    def titled(self, title: str) -> None:
+        """What is `printed` next comes from this call."""
+
+    def left_out(self, note: str) -> None:
+        """The file has statements that a check does not run."""
+
     def printed(self, text: str) -> None:
         """The file printed something."""
 

@@ -1,5 +1,6 @@
 """The tests that a file's kernel must pass, and the first one that it fails."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,7 +11,7 @@ from triton_katas.grader.adapter import bare
 from triton_katas.grader.cases import run_case
 from triton_katas.grader.causes import diagnose
 from triton_katas.grader.causes.trials import passes
-from triton_katas.grader.findings import Finding, Rejected
+from triton_katas.grader.findings import Finding, OutOfTime, Rejected
 from triton_katas.grader.harness import gpu_ran_out
 from triton_katas.grader.session import Probe, Session
 from triton_katas.spec import Case, Tensor
@@ -32,6 +33,7 @@ class Test:
     name: str  # the case or the sizes
     probe: Probe
     case: Case | None = None  # the spec's case, where the file is judged through its launcher
+    call: int | dict[str, int] | None = None  # for `Finding.call`
 
     @property
     def advisory(self) -> bool:
@@ -41,22 +43,22 @@ class Test:
     def under(self, label: str, **settings: Any) -> "Test":
         """Return the same test under other settings of `interpreter.watch`."""
         name = f"{self.name}, {label}" if label else self.name
-        return Test(name, partial(self.probe, **settings), self.case)
+        return replace(self, name=name, probe=partial(self.probe, **settings))
 
 
 def tests_of(session: Session) -> Iterator[Test]:
     """Yield the tests of this file, smallest first."""
     if session.bare:
-        yield from (Test(name, probe) for name, probe in bare.tests(session))
+        yield from (Test(name, probe, call=dict(at)) for name, probe, at in bare.tests(session))
         return
-    for case in session.task.spec.cases:
+    for number, case in enumerate(session.task.spec.cases):
         if session.interpreted and case.gpu_only:
             continue
         # On a GPU these take gigabytes or invite a stray access, which spoils every later case.
         risky = case.slices or case.raises or "far" in case.layouts
         if not session.interpreted and case.advisory and risky:
             continue
-        yield Test(case.name, partial(run_case, case=case), case)
+        yield Test(case.name, partial(run_case, case=case), case, number)
 
 
 def first_failure(
@@ -65,7 +67,7 @@ def first_failure(
     """Run the tests until one fails, and return its finding. Those `before` have passed."""
     for position, test in enumerate(tests):
         try:
-            test.probe(session)
+            _probe_aloud_if_it_fails(session, test)
         except NoRoomError:
             continue
         except Rejected as rejected:
@@ -75,8 +77,23 @@ def first_failure(
             passed = [each.probe for each in (*before, *tests[:position])]
             later = [each.probe for each in tests[position + 1 :]]
             failure = diagnose.Failure(rejected, test.probe, test.case, passed, later)
-            return _described(session, failure, test, explain)
+            return replace(_described(session, failure, test, explain), call=test.call)
     return None
+
+
+def _probe_aloud_if_it_fails(session: Session, test: Test) -> None:
+    """Run a test. If the file fails by it, show what the file printed meanwhile."""
+    session.overheard.begin()
+    try:
+        test.probe(session)
+    except (Rejected, OutOfTime):
+        for during, text in () if test.advisory else session.overheard.end().items():
+            session.titled(f"The failing test, {during}")
+            with contextlib.suppress(ValueError):  # the file may have closed the stream
+                print(text, end="", flush=True)
+        raise
+    finally:
+        session.overheard.end()
 
 
 def _described(session: Session, failure: diagnose.Failure, test: Test, explain: bool) -> Finding:
@@ -85,6 +102,15 @@ def _described(session: Session, failure: diagnose.Failure, test: Test, explain:
         rejected.add(f"Smallest failing case: {test.name}.")
     if not (explain and session.interpreted and code in diagnose.EXPLAINED):
         return rejected.finding
+    session.searching(True)
+    try:
+        return _explained(session, failure, test)
+    finally:
+        session.searching(False)
+
+
+def _explained(session: Session, failure: diagnose.Failure, test: Test) -> Finding:
+    rejected = failure.rejected
     layouts = test.case.layouts if test.case else set()
     if "far" in layouts:
         rejected.add("A `far` tensor has a stride so large that its offsets pass 2^31.")

@@ -19,7 +19,7 @@ class Verdict:
         problem: The problem's slug, if it could be told.
         ran_on: The GPU's name or `CPU interpreter`; `None` if the file was never run.
         findings: Errors first.
-        output: What the file printed while it loaded and during its first `run()`.
+        output: What the file printed while it loaded, in its first `run()` and in a failing test.
         unchecked: The problem's constraints that the grader cannot observe, and what it had no
             time for.
         cost: What a file that passed moves and computes, if that was counted.

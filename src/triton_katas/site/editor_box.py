@@ -4,7 +4,7 @@ import functools
 import json
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
 
 from triton_katas.browser import bundle, runtime
@@ -42,37 +42,63 @@ def files(problems: Sequence[Problem]) -> dict[str, bytes]:
 
 
 def section(problem: Problem) -> str:
-    """Return the editor as a plain text area, which `docs/assets/editor/` brings to life."""
+    """Return a problem's editor."""
     if not _fetched():
         return _ABSENT
-    text = starter(problem.solution())
-    code = escape(text).replace("\n", "&#10;")  # on one line, so that Markdown leaves it alone
-    outcomes = "|".join(OUTCOMES)
-    buttons = "".join(
-        f'<button type="button" class="k-button" data-do="{action}" disabled>{label}</button>'
-        for action, label in _BUTTONS.items()
+    editor = box(
+        f"{problem.slug}.py",
+        starter(problem.solution()),
+        slug=problem.slug,
+        buttons={"check": "Check", "run": "Run"},
+        keys="Check judges your file (Ctrl/Cmd+Enter). Run shows what it prints, as written.",
+        attributes=f' data-judged data-outcomes="{"|".join(OUTCOMES)}"',
     )
     return (
         '<p class="k-editor__no-script">The editor needs JavaScript. Use the starter below.</p>\n\n'
-        f'<div class="k-editor" data-slug="{problem.slug}" data-search-exclude'
-        f' data-outcomes="{outcomes}"'
+        + editor
+    )
+
+
+def box(
+    name: str,
+    text: str,
+    *,
+    slug: str,
+    buttons: Mapping[str, str],
+    keys: str,
+    root: str = "../",
+    attributes: str = "",
+) -> str:
+    """Return an editor as a plain text area, which `docs/assets/editor/bench.js` brings to life.
+
+    Its draft is stored under `slug`. `buttons` are labels by action, the main one first, and `keys`
+    says what they do. `root` leads from the page's Markdown file to `docs/`.
+    """
+    code = escape(text).replace("\n", "&#10;")  # on one line, so that Markdown leaves it alone
+    controls = "".join(
+        f'<button type="button" class="k-button{" k-button--primary" * (number == 0)}"'
+        f' data-do="{action}" disabled>{label}</button>'
+        for number, (action, label) in enumerate({**buttons, **_BUTTONS}.items())
+    )
+    return (
+        f'<div class="k-editor" data-slug="{slug}" data-search-exclude{attributes}'
         f' data-starter="{runtime.digest(text.encode())}"><div class="k-file">'
-        f'<div class="k-file__bar"><span class="k-file__name">{problem.slug}.py</span>'
+        f'<div class="k-file__bar"><span class="k-file__name">{name}</span>'
         '<span class="k-editor__saved"></span></div>'
         '<div class="k-editor__code"><textarea aria-label="Your solution" wrap="off"'
         ' aria-describedby="editor-keys" spellcheck="false" autocapitalize="off"'
-        f' autocomplete="off">{code}</textarea></div><div class="k-editor__buttons">'
-        '<button type="button" class="k-button k-button--primary" data-do="check" disabled>'
-        f"Check</button>{buttons}</div></div>"
-        '<p class="k-editor__keys" id="editor-keys">Ctrl/Cmd+Enter checks. Esc, then Tab, leaves '
-        'the editor. Your code <a href="../reference/browser.md">runs in this browser</a> and is '
-        "sent nowhere.</p>"
+        f' autocomplete="off">{code}</textarea></div>'
+        f'<div class="k-editor__buttons">{controls}</div></div>'
         '<div class="k-editor__notices" role="alert"></div>'
         '<div class="k-editor__progress" hidden><progress aria-label="Progress"></progress>'
         "<span></span></div>"
+        '<section class="k-editor__results" aria-label="Results" tabindex="0">'
+        '<p class="k-editor__stale" aria-live="polite"></p>'
         '<div class="k-verdict" role="status"></div>'
         '<div class="k-editor__printed"></div><div class="k-editor__picture"></div>'
-        '<div class="k-editor__earlier"></div></div>'
+        f'<p class="k-editor__keys" id="editor-keys">{keys} Esc, then Tab, leaves the editor. '
+        f'Your code <a href="{root}reference/browser.md">runs in this browser</a> and is sent '
+        'nowhere.</p><div class="k-editor__earlier"></div></section></div>'
     )
 
 

@@ -67,6 +67,24 @@ class Submission:
         code = compile(ast.Module(body, []), self.filename, "exec", dont_inherit=True)
         exec(code, vars(self.module))
 
+    def run_as_script(self) -> None:
+        """Run the file as `python` would. An exit with no error is one way to end."""
+        try:
+            self.load(as_script=True)
+        except SystemExit as stop:
+            if stop.code not in (None, 0):
+                raise
+
+    def only_for_a_script(self) -> list[ast.stmt]:
+        """Return the statements that `load` runs only `as_script`."""
+        found: list[ast.stmt] = []
+        for node in self.tree.body:
+            if isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'":
+                found += node.body
+            elif _only_calls_run(node):
+                found.append(node)
+        return found
+
     def whole_text(self) -> str:
         """Return its source and that of the modules which it imports from its own folder."""
         return "\n".join([self.source, *self._neighbours.values()])

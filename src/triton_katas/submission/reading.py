@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 from triton_katas.errors import KatasError
+from triton_katas.plumbing.advice import Advice
 
 LARGEST_FILE = 2**20
 _NOTEBOOK = (
@@ -26,7 +27,7 @@ def decode(data: bytes) -> str:
     except (SyntaxError, UnicodeError, LookupError) as error:
         raise KatasError(f"the file is not UTF-8 text ({error}): save it as UTF-8") from None
     if not text.strip():
-        raise KatasError("the file is empty. `katas start SLUG` writes a starter")
+        raise KatasError(f"the file is empty. {Advice.EMPTY_FILE.words()}")
     if _is_notebook(text):
         raise KatasError(_NOTEBOOK)
     return text

@@ -13,7 +13,9 @@ import torch
 from triton_katas import interpreter
 from triton_katas.errors import KatasError
 from triton_katas.grader.adapter.replay import sizes_of
+from triton_katas.grader.harness import no_debugger
 from triton_katas.interpreter import Fault, KernelError, Launch
+from triton_katas.plumbing.advice import Advice
 from triton_katas.spec import Case, Spec, Tensor, tensors
 from triton_katas.submission.file import Submission, bound
 from triton_katas.submission.syntax import functions
@@ -84,17 +86,36 @@ def of_source(
     Without those, a solution to a `problem` runs at the size of that page's picture, with blocks
     shrunk to suit, as long as that changes neither what it writes nor whether it faults.
     """
-    attempt = partial(_trace, source, filename)
     if values or not problem or not (calls := _calls(Submission(source, filename), *problem)):
         return _as_written(source, filename, values or {}).picture()
+    return _most_telling(source, filename, problem[1], calls).picture()
+
+
+def of_call(
+    source: str, filename: str, problem: tuple[str, Spec], call: Case | Mapping[str, int]
+) -> Picture:
+    """Draw a solution on one case, or its `run()` at these sizes, with blocks shrunk to suit."""
+    slug, spec = problem
+    named: tuple[str, _Action]
+    if isinstance(call, Case):
+        named = call.name, partial(_call_launcher, slug, call)
+    else:
+        named = _spelled_run(call), partial(_call_run, call)
+    return _most_telling(source, filename, spec, [named]).picture()
+
+
+def _most_telling(
+    source: str, filename: str, spec: Spec, calls: list[tuple[str, _Action]]
+) -> _Trace:
+    attempt = partial(_trace, source, filename)
     small, *larger = calls
-    own, shrunk = attempt(*small, {}), attempt(*small, problem[1].trace_constants)
+    own, shrunk = attempt(*small, {}), attempt(*small, spec.trace_constants)
     # A grid that did not grow may be sized from literals, which shrinking would leave behind.
     faithful = _programs(shrunk) > _programs(own) or _programs(own) >= _SEVERAL_PROGRAMS
     if faithful and own.outcome() == shrunk.outcome():
-        return shrunk.picture()
+        return shrunk
     traces = itertools.chain([own], (attempt(name, action, {}) for name, action in larger))
-    return next(filter(_is_telling, traces), own).picture()
+    return next(filter(_is_telling, traces), own)
 
 
 def _is_telling(trace: _Trace) -> bool:
@@ -176,7 +197,10 @@ def _trace(
         trace.launches.append(launch)
 
     try:
-        with interpreter.watch(trace=True, keep=False, before=before, constants=constants):
+        with (
+            no_debugger(),
+            interpreter.watch(trace=True, keep=False, before=before, constants=constants),
+        ):
             submission.load(as_script=action is None)
             if action:
                 trace.launches.clear()
@@ -184,7 +208,7 @@ def _trace(
     except Fault as fault:
         trace.fault = fault
     except _TooLarge as error:
-        limit = f"the limit is {MOST_ELEMENTS:,} elements. Choose smaller sizes with --set NAME=N"
+        limit = f"the limit is {MOST_ELEMENTS:,} elements. {Advice.SMALLER_PICTURE.words()}"
         raise KatasError(f"{error}: {limit}") from None
     except _Enough:
         trace.ran += f", as far as its first {MOST_LAUNCHES} launches"

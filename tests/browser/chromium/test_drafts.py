@@ -125,6 +125,46 @@ def test_two_tabs_keep_both_drafts(visit):
     assert downloaded(first) == "# second"
 
 
+@pytest.mark.parametrize("away", [False, True])
+def test_a_draft_that_a_later_tab_edits_away_is_kept_for_the_first(visit, away):
+    first = visit(PAGE)
+    address = first.url
+    write(first, "# A")
+    if away:
+        first.goto(address.removesuffix("iota/"))
+    second = first.context.new_page()
+    second.goto(address)
+    write(second, "# B")
+    if away:
+        first.goto(address)
+    alert(first).to_contain_text("both are kept")
+    assert texts(first) == ["# B", "# A"]
+    expect(first.locator(".k-editor__saved")).to_have_text("Kept in Earlier drafts")
+    first.reload()
+    assert (downloaded(first), downloaded(second)) == ("# A", "# B")
+
+
+def test_undo_outlasts_typing_and_keeps_what_was_typed(visit):
+    page = visit(PAGE)
+    write(page, "# mine")
+    press(page, "Reset")
+    page.keyboard.type("# note ")
+    press(page, "Undo")
+    assert texts(page)[:2] == ["# mine", f"# note {STARTER}"]
+    alert(page).to_be_empty()
+
+
+def test_an_earlier_draft_can_be_read_with_what_is_its_own_marked(visit):
+    earlier = [{"text": "# old\n# <i>older</i>", "saved": None, "why": None}]
+    page = seeded(visit, before := json.dumps(ENTRY | {"earlier": earlier}))
+    page.get_by_text("Earlier drafts").click()
+    press(page, "View")
+    preview = page.locator(".k-editor__earlier pre")
+    assert preview.inner_text() == "# old\n# <i>older</i>\n"
+    assert preview.locator("mark").all_inner_texts() == ["# <i>older</i>\n"]
+    assert stored(page) == before
+
+
 def test_a_changed_starter_is_announced_and_the_draft_stays(visit):
     page = seeded(visit, json.dumps(ENTRY))
     alert(page).to_contain_text("The starter has changed")

@@ -8,7 +8,6 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from triton_katas import catalog, spec
-from triton_katas.submission.starter import starter
 
 PROBLEM = catalog.find("iota")
 SOLUTION = PROBLEM.solution()
@@ -28,7 +27,7 @@ def press(page, name):
 def status(page, start):
     """Wait for the check to end, and return its verdict, which must begin like this."""
     found = page.get_by_role("status")
-    expect(found).to_have_text(re.compile("^(?!Checking)."), timeout=PATIENCE)
+    expect(found).to_have_text(re.compile("^(?!Checking|Running)."), timeout=PATIENCE)
     expect(found).not_to_contain_text("Looking for the cause", timeout=PATIENCE)
     assert found.inner_text().startswith(start), found.inner_text()
     return found.inner_text()
@@ -77,12 +76,111 @@ def test_a_session_from_starter_to_solved(visit):
     expect(page.locator("[data-slug=iota]")).to_contain_text("Solved")
 
 
+def printed(page):
+    """Return what the file printed, by its title."""
+    parts = page.locator(".k-editor__printed figure").all()
+    return {p.locator("figcaption").inner_text(): p.locator("pre").inner_text() for p in parts}
+
+
+def run(page, source, start):
+    box(page).fill(source)
+    press(page, "Run")
+    return status(page, start)
+
+
+def test_run_shows_what_python_would_and_check_says_whose_call_it_shows(visit):
+    page = opened(visit)
+    picky = SOLUTION.replace("    return torch.allclose", "    return n != 3 and torch.allclose")
+    picky = picky.replace("print(run())", "print(__name__, run(3))")
+    assert "Run as written in your browser" in run(page, picky, "Ran to its end")
+    assert printed(page) == {"What it printed": "__main__ False\n"}
+    press(page, "Check")
+    last = len(picky.splitlines())
+    assert f"skips line {last}, print(__name__, run(3))" in status(page, "Passed")
+    assert printed(page) == {"The check's own call, print(run())": "True\n"}
+
+    assert "Line 2" in run(page, "def f():\n    return 1 / 0\nprint('x', end=' ')\nf()", "Ended")
+    text, traceback = printed(page).values()
+    assert text == "x "
+    places = [("4", "<module>"), ("2", "f")]
+    assert re.findall(r"line (\d+), in (.+)", traceback) == places
+    assert traceback.endswith("ZeroDivisionError: division by zero\n")
+    stray = STRAY.apply(SOLUTION).replace("print(run())", "print(run(5))")
+    assert "out-of-bounds" in run(page, stray, "Ended early")
+    assert "in iota_kernel" in printed(page)["What ended it"]
+    assert "no debugger" in run(page, "breakpoint()", "Ended early")
+    assert "SyntaxError" in run(page, "def", "Ended early")
+    run(page, "raise SystemExit", "Ran to its end")
+
+    unwritten = STRAY.apply(SOLUTION).partition("def run(")[0]
+    unwritten = unwritten.replace("    pid =", "    print('n is', n)\n    pid =")
+    case = re.search(r"failing case: (.+)\.", check(page, unwritten, "Failed"))[1]
+    ((title, text),) = printed(page).items()
+    assert (title, text[:5]) == (f"The failing test, in the case {case}", "n is ")
+    picture = page.locator(".k-editor__picture")
+    expect(picture).to_contain_text(re.compile(f"The failing case.*: {re.escape(case)}", re.DOTALL))
+    press(page, "Draw a usual case")
+    expect(picture).to_contain_text("Your kernel at work")
+
+    address = page.url
+    page.get_by_role("button", name="Read why").first.click()
+    expect(page.locator(".k-why")).to_contain_text("mask")
+    assert page.url == address
+    links = page.locator(".k-why a").evaluate_all("(links) => links.map((link) => link.href)")
+    assert all(page.request.get(link).ok for link in links if link.startswith(address[:16]))
+
+    box(page).fill("print('began', end='')\nwhile True: pass")
+    press(page, "Run")
+    expect(page.locator(".k-editor__printed")).to_contain_text("began")
+    press(page, "Stop")
+    status(page, "Stopped")
+
+
+def test_results_outlast_the_page_and_say_when_they_are_out_of_date(visit):
+    page = opened(visit)
+    stale, picture = page.locator(".k-editor__stale"), page.locator(".k-editor katas-picture")
+    verdict = check(page, STRAY.apply(SOLUTION), "Failed")
+    line = int(re.search(r"Line (\d+)", verdict)[1])
+    expect(picture).to_be_attached(timeout=PATIENCE)
+    expect(stale).to_be_empty()
+    box(page).press("Control+Home")
+    page.keyboard.press("Enter")
+    expect(stale).to_contain_text("Out of date")
+    press(page, f"Line {line + 1}")
+    assert "tl.store" in page.evaluate(
+        "getSelection().anchorNode.parentNode.closest('div').innerText"
+    )
+    page.keyboard.press("Control+Shift+k")
+    expect(page.get_by_role("button", name=f"Was line {line}")).to_be_disabled()
+
+    box(page).fill(f"import time\ntime.sleep(0.5)\n{SOLUTION}")  # so that drawing takes a while
+    press(page, "Check")
+    expect(page.get_by_text("Drawing your kernel")).to_be_visible()
+    press(page, "Reset")
+    run(page, "", "Could not run")  # which waits for the drawing
+    assert page.locator(".k-editor__picture").inner_html() == ""
+
+    verdict = check(page, SOLUTION, "Passed")
+    expect(picture).to_be_attached(timeout=PATIENCE)
+    page.goto(page.url.removesuffix("iota/"))
+    page.go_back()
+    assert status(page, "Passed") == verdict
+    assert [*printed(page).values()] == ["True\n"]
+    expect(picture).to_be_attached()
+    expect(stale).to_be_empty()
+    page.context.route("**/worker.js", lambda route: route.fulfill(content_type="text/javascript"))
+    page.wait_for_selector(".cm-content")
+    box(page).press("x")
+    page.reload()
+    expect(stale).to_contain_text("Out of date")
+
+
 def test_nothing_heavy_loads_and_nothing_runs_until_asked_and_then_it_is_kept(visit, site):
     page, urls = visit("problems/"), []
     page.context.on("request", lambda request: urls.append(request.url))
     page.goto(page.url + "iota/", wait_until="networkidle")
-    assert not [url for url in urls if "/runtime/" in url]
-    assert box(page).input_value() == starter(SOLUTION)
+    page.wait_for_selector(".cm-content")
+    assert [url.rpartition("/")[2] for url in urls if "/runtime/" in url] == ["codemirror.js"]
 
     box(page).fill(f"print('ran')\n{SOLUTION}")
     expect(page.get_by_role("progressbar")).to_be_visible()

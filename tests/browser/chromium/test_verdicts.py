@@ -16,14 +16,15 @@ NEEDS_THE_COMPILER = {"compile-error", "shared-memory", "grid-limit", "cpu-tenso
 
 START = """async () => {
     const { Grader } = await import("./assets/editor/grader.js");
-    const printed = (text) => { seen.output += text; };
-    const grader = new Grader({ printed, picture: (facts) => drawn(facts) });
-    let seen, drawn;
-    window.judge = async ([slug, source, picture, search]) => {
-        seen = { output: "" };
-        const drawing = new Promise((resolve) => { drawn = resolve; });
-        const verdict = await grader.check(slug, source, { picture, search });
-        return { ...verdict, ...seen, picture: verdict.drawing ? await drawing : null };
+    const { PICTURE_SECONDS: seconds } = await import("./assets/editor/limits.js");
+    const grader = new Grader();
+    window.judge = async ([slug, source, drawn, search]) => {
+        let output = "";
+        const on = { printed: (text) => { output += text; } };
+        const verdict = await grader.call("worker.check", { slug, source, search }, { on });
+        const args = { slug, source, failing: verdict.failing };
+        const picture = drawn && await grader.call("worker.draw", args, { seconds });
+        return { ...verdict, output, picture };
     };
 }"""
 
@@ -142,7 +143,7 @@ def test_what_the_browser_lacks_is_never_the_files_fault(judge, code):
         assert (verdict["status"], codes(verdict)) == (status, [finding]), verdict
         assert verdict["findings"][0]["line"] == line
         assert "not available in the browser" in verdict["findings"][0]["message"]
-        assert "`katas check`" in verdict["findings"][0]["message"]
+        assert "press Download" in verdict["findings"][0]["message"]
 
 
 def test_a_wrong_kernel_fails_though_run_cannot_be_judged(judge):
@@ -158,6 +159,8 @@ def test_a_wrong_kernel_fails_though_run_cannot_be_judged(judge):
         ("torch.ones(2).strides", "no attribute 'strides'"),
         ("torch.ones(2) + torch.ones(3)", "must match"),
         ("input()", "waits for input()"),
+        ("breakpoint()", "no debugger here"),
+        ("import pdb; pdb.set_trace()", "no debugger here"),
         ("raise SystemExit(0)", "sys.exit(0)"),
         ("(f := lambda: f())()", "RecursionError"),
     ],
@@ -176,6 +179,8 @@ def test_a_slip_that_fails_everywhere_is_the_files_fault(judge, code, says):
         "import torch\ntorch.set_default_dtype(torch.half); torch.set_grad_enabled(False)",
         "import sys, os\nos.environ.clear(); sys.stdout = None",
         "import os\nos._exit(0)",
+        "import sys\nprint('x', end=' '); print('y', end=' ', file=sys.__stdout__); 1 / 0",
+        "import sys\nsys.stdout.close()",
     ],
 )
 def test_one_check_does_not_change_the_next(judge, code):

@@ -18,6 +18,7 @@ from triton_katas.grader.findings import Rejected
 from triton_katas.grader.runs import Sizes
 from triton_katas.grader.session import Probe, Session
 from triton_katas.grader.sizes import check_shapes_follow, check_taken
+from triton_katas.plumbing.advice import Advice
 from triton_katas.spec import FLOATS, Expect, normal
 from triton_katas.spec.tensors import dtype_name, to_numpy
 from triton_katas.submission.file import signature, takes
@@ -51,17 +52,18 @@ def is_bare(session: Session) -> bool:
     return False
 
 
-def tests(session: Session) -> Iterator[tuple[str, Probe]]:
-    """Yield each test's name and probe, smallest first."""
+def tests(session: Session) -> Iterator[tuple[str, Probe, Sizes]]:
+    """Yield each test's name, probe and sizes, smallest first."""
     sizes = all_sizes(session)
     for size in sizes:
-        yield runs.spell(size), partial(at_size, sizes=size)
+        yield runs.spell(size), partial(at_size, sizes=size), size
     longest = max(sizes, key=lambda size: list(size.values())[-1])
     distinct = _distinct(sizes)
     for size in (distinct, longest):
-        yield f"{runs.spell(size)}, on random numbers", partial(_precision, sizes=size)
+        yield f"{runs.spell(size)}, on random numbers", partial(_precision, sizes=size), size
     if session.task.spec.rules.strides and session.interpreted and not _has_descriptors(session):
-        yield f"{runs.spell(distinct)}, on a strided view", partial(_strided, sizes=distinct)
+        name = f"{runs.spell(distinct)}, on a strided view"
+        yield name, partial(_strided, sizes=distinct), distinct
 
 
 def telling_sizes(session: Session) -> Sizes | None:
@@ -152,7 +154,7 @@ def _unreadable(recording: Recording) -> Rejected:
         return Rejected(
             Code.WRONG_SHAPE, f"the kernel's tensors have the wrong shapes.\n{detail}", line
         )
-    advice = f"Begin from `katas start {session.task.slug}`, which is judged by its launcher."
+    advice = Advice.FROM_THE_STARTER.words(slug=session.task.slug)
     return Rejected(
         Code.CANNOT_JUDGE, f"cannot tell which tensor is which.\n{detail}\n{advice}", line
     )

@@ -9,6 +9,7 @@ from triton_katas.interpreter.core.callers import user_line
 from triton_katas.interpreter.core.faults import Fault, Unavailable
 from triton_katas.interpreter.core.launches import Launch, Notice
 from triton_katas.interpreter.core.targets import DEFAULT_TARGET, TARGETS, Target
+from triton_katas.plumbing.advice import Advice
 
 
 @dataclass
@@ -73,7 +74,7 @@ state = _State(UNWATCHED, TARGETS[DEFAULT_TARGET])
 
 def unavailable(what: str, *details: str) -> Unavailable:
     """Return the fault for something that a browser lacks. Catching it cannot hide it."""
-    advice = "That is no fault of the file: download it, and run `katas check` on your machine."
+    advice = f"That is no fault of the file: {Advice.ELSEWHERE.words()}"
     message = "\n".join([f"{what} is not available in the browser.", *details, advice])
     fault = Unavailable(message, *user_line(), (), None)
     state.watch.fault = state.watch.fault or fault

@@ -16,6 +16,7 @@ from triton_katas.interpreter.core.callers import user_line
 from triton_katas.interpreter.core.faults import Unsupported
 from triton_katas.interpreter.core.targets import Target
 from triton_katas.interpreter.core.watching import state
+from triton_katas.plumbing.advice import Advice
 
 
 def gpu_target(target: Target) -> Any:
@@ -31,7 +32,7 @@ def _needs_a_gpu(what: str) -> Unsupported:
 
 class _NoCode(dict[str, str]):
     def __missing__(self, stage: str) -> str:
-        message = "An interpreted kernel has no compiled code. `katas compile FILE --ir` shows it."
+        message = f"An interpreted kernel has no compiled code. {Advice.COMPILED_CODE.words()}"
         raise Unsupported(message, *user_line(), (), None)
 
 
