@@ -16,7 +16,8 @@ from triton_katas.errors import KatasError
 from triton_katas.evidence.cache import cached, imports_of
 from triton_katas.records.reach import PACKAGE
 
-_TRITON = """*.py backends/*.py compiler/*.py language/**/*.py runtime/*.py tools/*.py"""
+_TRITON = """*.py backends/*.py backends/nvidia/__init__.py backends/nvidia/compiler.py
+    compiler/*.py language/**/*.py runtime/*.py tools/*.py"""
 
 
 def bundle(problems: Sequence[Problem]) -> bytes:

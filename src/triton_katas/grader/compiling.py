@@ -3,33 +3,23 @@
 import math
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any
 
 from triton_katas import interpreter
 from triton_katas.errors import Code
-from triton_katas.grader.adapter import bare
-from triton_katas.grader.cases import call_case
-from triton_katas.grader.findings import Finding, Rejected
-from triton_katas.grader.harness import DEVICE_NOTICES
-from triton_katas.grader.refusals import finding_of
+from triton_katas.grader.findings import Finding
+from triton_katas.grader.host_calls import Action, host_calls, rehearse
+from triton_katas.grader.refusals import findings_in
 from triton_katas.grader.session import Session
-from triton_katas.interpreter.compiler.pipeline import Compiled
+from triton_katas.interpreter.compiler.reports import Compiled
 from triton_katas.interpreter.launching.offline import compiling
-from triton_katas.spec.tensors import NoRoomError
-from triton_katas.submission.file import bound
-from triton_katas.submission.syntax import calls
 
 _BUDGET_SECONDS = 4.0  # of processor time; past it, only new dtypes and paths are compiled
 _ASSEMBLING_SECONDS = 1.0  # past it, no further call is taken through the assembler
 _SMALL_BLOCK = 32
 _LARGE_TILE = 2**12  # elements
-_LARGEST = 2**27  # elements of one tensor
 _SMALLER_CARDS = ("sm_86", "sm_75")
-
-Action = Callable[[], object]
 
 
 def compile_calls(session: Session, thorough: bool = False) -> list[Finding]:
@@ -42,11 +32,11 @@ def compile_calls(session: Session, thorough: bool = False) -> list[Finding]:
     findings: list[Finding] = []
     hungriest: tuple[int, Action] = (0, session.submission.load)
     with compiling(session.target) as reports:
-        for needed, advisory, action in _calls(session):
+        for needed, advisory, action in host_calls(session):
             if not needed and time.process_time() > deadline:
                 continue
             done = len(reports)
-            found = [*_refused(session, action), *_refusals(session, reports[done:])]
+            found = [*rehearse(session, action), *findings_in(session, reports[done:])]
             if needed and spent < allowed and not any(f.severity == "error" for f in found):
                 began = _processor_time()
                 found += _assembled(session, action, reports[done:])
@@ -78,10 +68,10 @@ def _assembled(session: Session, action: Action, reports: Sequence[Compiled]) ->
     attempts: list[tuple[dict[str, int], int | None]] = [(small, config), ({}, config), ({}, None)]
     for constants, chosen in attempts[not small :]:
         with compiling(session.target, full=True, config=chosen) as full:
-            _refused(session, action, constants=constants, config=chosen)
+            rehearse(session, action, constants=constants, config=chosen)
         if full and not any(report.refusal for report in full):
             return []
-    return [*_refusals(session, full)]
+    return [*findings_in(session, full)]
 
 
 def _large_blocks(report: Compiled) -> list[str]:
@@ -95,74 +85,16 @@ def _processor_time() -> float:
     return sum(os.times()[:4])  # the assembler is a process of its own
 
 
-def _refusals(session: Session, reports: Sequence[Compiled]) -> Iterator[Finding]:
-    """Yield the findings in the reports of one call."""
-    assertions = calls(session.submission.tree, "static_assert")
-    asserted = {n for call in assertions for n in range(call.lineno, (call.end_lineno or 0) + 1)}
-    for report in reports:
-        if refusal := report.refusal:
-            file = session.submission
-            refused = [r for r in reports if r.call_line == report.call_line and r.refusal]
-            others = report.tuning is not None and len(refused) < report.tuning.count
-            home = str(file.home_of(report.kernel) or file.filename)
-            finding = finding_of(report, file, home, file.filename, others)
-            if not (refusal.skippable and others and refusal.line in asserted):  # on purpose
-                yield finding
-
-
 def _on_smaller_cards(session: Session, shared: int, action: Action) -> list[Finding]:
     """Repeat the call that took most shared memory. A launcher may choose other tiles there."""
     for card in map(interpreter.find_target, _SMALLER_CARDS):
         if shared <= card.shared:
             continue
         with compiling(card) as reports:
-            _refused(session, session.submission.load)  # anew, since it may have cached the GPU
-            _refused(session, action)
-        for finding in _refusals(session, reports):
+            rehearse(session, session.submission.load)  # anew, since it may have cached the GPU
+            rehearse(session, action)
+        for finding in findings_in(session, reports):
             if finding.code == Code.SHARED_MEMORY:
                 headline = f"this launch fits {session.target}, but not the {card.card}."
                 return [replace(finding, message=f"{headline}\n{finding.message}").as_warning()]
     return []
-
-
-def _refused(session: Session, action: Action, **settings: Any) -> list[Finding]:
-    """Run host code. Its outputs stay unwritten, so only what concerns a launch counts."""
-    watch = None
-    try:
-        with session.running("while compiling", spoil_empty=False, **settings) as watch:
-            action()
-    except Rejected as rejected:
-        if rejected.finding.code == Code.GRID_LIMIT:
-            return [rejected.finding]
-    except NoRoomError:
-        pass
-    found = [
-        Finding(notice.code, notice.message, session.own(notice.file, notice.line))
-        for notice in (watch.notices if watch else ())
-        if notice.code in DEVICE_NOTICES
-    ]
-    on_purpose = "TRITON_INTERPRET" in session.submission.source
-    return [f.as_warning() if on_purpose and f.code == Code.CPU_TENSOR else f for f in found]
-
-
-def _calls(session: Session) -> Iterator[tuple[bool, bool, Action]]:
-    """Yield whether each call must be compiled, whether it is only advisory, and the call."""
-    yield True, False, session.submission.load
-    yield True, False, lambda: session.lookup("run")()
-    if bare.is_bare(session):
-        for sizes in bare.all_sizes(session):
-            yield False, False, partial(lambda s: bound(session.lookup("run"), s)(), sizes)
-        return
-    cases = [case for case in session.task.spec.cases if not (case.raises or case.call)]
-    kinds: set[object] = set()
-    ranked = []
-    for case in cases:
-        if any(math.prod(tensor.shape) > _LARGEST for tensor in case.tensors):
-            continue
-        tensors = case.tensors
-        kind = (case.launches, case.grad is None, *(tensor.dtype for tensor in tensors))
-        long = case.gpu_only and any(max(t.shape, default=0) > 65535 for t in tensors)
-        ranked.append((kind in kinds and not long, case))
-        kinds.add(kind)
-    for repeat, case in sorted(ranked, key=lambda pair: pair[0]):
-        yield not repeat, case.advisory, partial(call_case, session, case)

@@ -2,11 +2,29 @@
 
 import ast
 import re
+from collections.abc import Iterator, Sequence
 
 from triton_katas.errors import Code
 from triton_katas.grader.findings import Finding
-from triton_katas.interpreter.compiler.pipeline import Compiled
+from triton_katas.grader.harness import Harness
+from triton_katas.interpreter.compiler.reports import Compiled
 from triton_katas.submission.file import Submission
+from triton_katas.submission.syntax import calls
+
+
+def findings_in(harness: Harness, reports: Sequence[Compiled]) -> Iterator[Finding]:
+    """Yield the findings in the reports of one call."""
+    assertions = calls(harness.submission.tree, "static_assert")
+    asserted = {n for call in assertions for n in range(call.lineno, (call.end_lineno or 0) + 1)}
+    for report in reports:
+        if refusal := report.refusal:
+            file = harness.submission
+            refused = [r for r in reports if r.call_line == report.call_line and r.refusal]
+            others = report.tuning is not None and len(refused) < report.tuning.count
+            home = str(file.home_of(report.kernel) or file.filename)
+            finding = finding_of(report, file, home, file.filename, others)
+            if not (refusal.skippable and others and refusal.line in asserted):  # on purpose
+                yield finding
 
 
 def finding_of(

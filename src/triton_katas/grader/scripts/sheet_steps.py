@@ -22,7 +22,7 @@ from triton_katas.grader.scripts.pacing import paced
 from triton_katas.grader.scripts.staging import open_script, run_to_its_end
 from triton_katas.interpreter import Launch
 from triton_katas.interpreter.compiler import interleaving
-from triton_katas.interpreter.compiler.pipeline import Compiled
+from triton_katas.interpreter.compiler.reports import Compiled
 from triton_katas.interpreter.launching import logbook
 from triton_katas.submission.file import Submission
 

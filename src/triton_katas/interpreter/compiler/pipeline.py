@@ -1,72 +1,29 @@
 """Compiles one launch for one target, as `JITFunction.run` would on that GPU."""
 
 import os
-import re
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from io import StringIO
 from typing import Any
 from unittest import mock
 
 import triton
 from triton._C import libtriton
-from triton.compiler import ASTSource, make_backend
-from triton.compiler.errors import CompilationError, CompileTimeAssertionFailure
-from triton.runtime.jit import create_function_from_signature
+from triton.compiler import make_backend
 
 from triton_katas.errors import Code
 from triton_katas.interpreter.compiler import assembler, binaries, control
-from triton_katas.interpreter.core.launches import Launch, Tuning
-from triton_katas.interpreter.core.signatures import definition
+from triton_katas.interpreter.compiler.reports import Compiled, Refusal, blank_report, explained
+from triton_katas.interpreter.compiler.specialising import specialised
+from triton_katas.interpreter.core.launches import Launch
 from triton_katas.interpreter.core.targets import Target
 from triton_katas.interpreter.core.watching import state
 from triton_katas.interpreter.device.driver import gpu_target
 
-_MAX_THREADS = 1024
 _TENSOR_MEMORY_COLUMNS = 512
-
-
-@dataclass(frozen=True)
-class Refusal:
-    """Why a GPU would not run a launch."""
-
-    code: Code  # `skipped` if the compiler itself does not work on this machine
-    message: str  # the compiler's own words, where it had any
-    line: int  # the line to blame: in the kernel, or else the launch
-    skippable: bool = False  # whether the autotuner would pass over the config
-
-
-@dataclass(frozen=True)
-class Compiled:
-    """What the compiler made of one launch for one target.
-
-    Attributes:
-        line: The line of the kernel's `def`.
-        call_line: The line of the launch.
-        constants: The `tl.constexpr` arguments and the launch options, as text.
-        tuning: Which autotune config this is.
-        shared: Bytes of shared memory for one program, if the compiler got that far.
-        registers: For one thread. This and the rest are found only by a full compile.
-        spills: Bytes of one thread's values that did not fit in registers.
-        matrix: The matrix instruction, if any is used.
-        code: What each stage made, by names such as `ttir`, `ptx` and `cubin`.
-    """
-
-    kernel: str
-    target: str
-    line: int
-    call_line: int
-    constants: dict[str, str]
-    tuning: Tuning | None
-    refusal: Refusal | None = None
-    shared: int | None = None
-    registers: int | None = None
-    spills: int | None = None
-    matrix: str | None = None
-    code: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
 
 class _Allocated(BaseException):
@@ -77,15 +34,7 @@ def compile_launch(
     kernel: Any, launch: Launch, target: Target, full: bool, seen: set[str]
 ) -> Compiled | None:
     """Return the report, or `None` if `seen` shows that it would repeat an earlier one."""
-    constants = {name: launch.arguments[name] for name in launch.constexprs} | launch.options
-    report = Compiled(
-        kernel=launch.kernel,
-        target=target.name,
-        line=launch.line,
-        call_line=launch.call_line,
-        constants={name: str(value) for name, value in constants.items() if value is not None},
-        tuning=launch.tuning,
-    )
+    report = blank_report(launch, target.name)
 
     def is_new(*key: Any) -> bool:
         count = len(seen)
@@ -98,7 +47,7 @@ def compile_launch(
     diagnostics: list[str] = []
     try:
         with mock.patch.object(state, "target", target), _captured(diagnostics):
-            source, options = _specialised(kernel, launch, target)
+            source, options = specialised(kernel, launch, make_backend(gpu_target(target)))
             if not is_new(source.signature, source.constants, source.attrs, options):
                 return None
             return _compiled(report, source, options, target, full)
@@ -111,17 +60,6 @@ def compile_launch(
         else:
             refusal = _explained(error, "".join(diagnostics), kernel, launch)
         return replace(report, refusal=refusal) if is_new(refusal, launch.tuning) else None
-
-
-def _specialised(kernel: Any, launch: Launch, target: Target) -> tuple[Any, Any]:
-    backend = make_backend(gpu_target(target))
-    keywords = {"debug": bool(kernel.debug)} | launch.options
-    binder = create_function_from_signature(kernel.signature, kernel.params, backend)
-    bound, specialisation, rest = binder(**launch.arguments, **keywords)
-    options, *parts = kernel._pack_args(backend, keywords, bound, specialisation, rest)
-    if (threads := options.num_warps * target.warp_size) > _MAX_THREADS:
-        raise triton.OutOfResources(threads, _MAX_THREADS, "threads")
-    return ASTSource(kernel, *parts), options
 
 
 def _compiled(report: Compiled, source: Any, options: Any, target: Target, full: bool) -> Compiled:
@@ -194,33 +132,4 @@ def _explained(error: BaseException, diagnostics: str, kernel: Any, launch: Laun
     if isinstance(error, assembler.NotAssembledError):
         words, origin = error.explained(launch.file)
         return Refusal(Code.COMPILE_ERROR, words, origin or launch.line, skippable=True)
-    line, message, asserted = launch.call_line, "", False
-    cause: BaseException | None = error
-    while cause is not None:
-        asserted |= isinstance(cause, CompileTimeAssertionFailure)
-        if isinstance(cause, CompilationError):
-            line = _line_in_file(cause, kernel, launch) or line
-            message = cause.error_message or message
-        else:
-            message = str(cause.args[0] if isinstance(cause, KeyError) else cause) or message
-        cause = cause.__cause__
-    if found := re.search(r"^(.*?):(\d+):\d+: error: (.*)$", diagnostics, re.MULTILINE):
-        line, message = int(found[2]) if found[1] == launch.file else launch.line, found[3]
-    return Refusal(Code.COMPILE_ERROR, _unwrapped(message) or repr(error), line, asserted)
-
-
-def _unwrapped(message: str) -> str:
-    """Triton passes some errors on as their `repr`."""
-    found = re.fullmatch(r"""(\w+)\((['"])(.*)\2\)""", message.strip(), re.DOTALL)
-    return f"{found[1]}: {found[3]}".replace("\\'", "'") if found else message.strip()
-
-
-def _line_in_file(error: Any, kernel: Any, launch: Launch) -> int | None:
-    """The error counts lines from the `def` of the function that it quotes."""
-    for value in (kernel, *kernel.fn.__globals__.values()):
-        while isinstance(value, triton.runtime.KernelInterface):
-            own = getattr(value, "src", None) == error.src
-            if own and value.fn.__code__.co_filename == launch.file:
-                return definition(value.fn).lineno + int(getattr(error.node, "lineno", 1)) - 1
-            value = value.fn
-    return None
+    return explained(error, (kernel, *kernel.fn.__globals__.values()), launch, diagnostics)

@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from triton_katas.interpreter.core.regions import is_descriptor
 from triton_katas.interpreter.core.watching import unavailable
 
 _ATOMICS = "ADD FADD AND OR XOR XCHG MAX MIN UMIN UMAX"
@@ -53,10 +54,33 @@ def _getenv_bool(name: str, default: bool | None) -> bool | None:
     return default if value is None else value.lower() in ("1", "y", "on", "yes", "true")
 
 
-def _specialize(backend: Any, argument: Any, *_: Any) -> tuple[str, None]:
-    from triton._utils import canonicalize_ptr_dtype
+def specialize(
+    backend: Any, argument: Any, is_const: bool, by_value: bool, aligned: bool
+) -> tuple[Any, Any]:
+    """Return an argument's type as Triton spells it, and its value if it becomes a constant.
 
-    return canonicalize_ptr_dtype(argument.dtype, False), None
+    The binary also tells what is a multiple of 16, which matters only to later stages.
+    """
+    from triton._utils import canonicalize_dtype, canonicalize_ptr_dtype
+    from triton.language import constexpr
+    from triton.runtime.jit import JITCallable
+
+    if hasattr(argument, "data_ptr"):
+        return canonicalize_ptr_dtype(argument.dtype, is_const), None
+    if isinstance(argument, bool | float):
+        return "u1" if isinstance(argument, bool) else "fp32", None
+    if isinstance(argument, int) and not (argument == 1 and by_value):
+        return "i32" if -(2**31) <= argument < 2**31 else "i64" if argument < 2**63 else "u64", None
+    if argument is None or isinstance(argument, int | constexpr | JITCallable):
+        return "constexpr", argument
+    if isinstance(argument, tuple):
+        pairs = [specialize(backend, item, is_const, by_value, aligned) for item in argument]
+        like = getattr(argument, "_make", tuple)
+        return like(kind for kind, _ in pairs), like(value for _, value in pairs)
+    if is_descriptor(argument):
+        dtype = canonicalize_dtype(argument.base.dtype)
+        return f"tensordesc<{dtype}{list(argument.block_shape)}>", None
+    raise TypeError(f"failed to specialize argument of type: {type(argument).__name__}")
 
 
 def _fma_fp32(x: Any, y: Any, z: Any) -> Any:
@@ -72,7 +96,7 @@ def install() -> None:
         getenv=os.environ.get,
         getenv_bool=_getenv_bool,
         get_cache_invalidating_env_vars=dict,
-        native_specialize_impl=_specialize,
+        native_specialize_impl=specialize,
     )
     sys.modules.update({package.__name__: package, binary.__name__: binary})
     for part, enums in ENUMS.items():

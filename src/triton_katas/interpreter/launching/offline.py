@@ -5,7 +5,7 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from triton_katas.interpreter.compiler import pipeline
-from triton_katas.interpreter.compiler.pipeline import Compiled
+from triton_katas.interpreter.compiler.reports import Compiled
 from triton_katas.interpreter.core.launches import Launch
 from triton_katas.interpreter.core.targets import Target, find_target
 from triton_katas.interpreter.launching import interception

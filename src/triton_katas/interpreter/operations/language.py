@@ -7,6 +7,7 @@ most of the kernels here.
 import functools
 import warnings
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import triton
@@ -27,8 +28,11 @@ from triton_katas.interpreter.operations import (
 from triton_katas.interpreter.operations.builder import builder, semantic
 from triton_katas.interpreter.operations.handles import Handle, numbers
 from triton_katas.interpreter.operations.rewriting import rewritten
+from triton_katas.interpreter.operations.swapping import ABSENT, Change, swapped
 
 _VERSION = tuple(map(int, triton.__version__.split(".")[:2]))
+_undoing: list[Change] = []
+_own_by_id: dict[int, Any] = {}
 
 
 def install() -> None:
@@ -37,7 +41,10 @@ def install() -> None:
     stock.InterpretedFunction.__call__ = _call_helper
     classes = [kind for kind in vars(tl.core).values() if isinstance(kind, type)]
     cuda = getattr(tl.extra, "cuda", None)
-    for owner in (tl, tl.core, tl.math, *classes, *([cuda] if cuda else [])):
+    owners = [tl, tl.core, tl.math, *classes, *([cuda] if cuda else [])]
+    tl.constexpr.__new__ = staticmethod(_new_constexpr)  # for good: Python cannot take it back
+    before = [(owner, dict(vars(owner))) for owner in (*owners, *libdevice.modules())]
+    for owner in owners:
         for name, member in list(vars(owner).items()):
             if callable(member) and tl.core.is_builtin(member):
                 setattr(owner, name, _bound(member))
@@ -48,7 +55,6 @@ def install() -> None:
         cuda.gdc_wait = cuda.gdc_launch_dependents = lambda: None
     for kind in (tl.dtype, tl.block_type, tl.pointer_type):
         kind.to_ir = lambda self, builder: self
-    tl.constexpr.__new__ = staticmethod(_new_constexpr)
     tl.tensor.reduce = reductions.reduce
     tl.tensor.associative_scan = reductions.associative_scan
     tl.tensor.__index__ = lambda self: int(self.handle.data.item())
@@ -56,6 +62,21 @@ def install() -> None:
     tl.tensor.T = property(lambda self: tl.trans(self))
     libdevice.install()
     shortcuts.install()
+    for owner, own in before:
+        for name, ours in vars(owner).items():
+            if ours is not own.get(name, ABSENT):
+                _undoing.append((owner, name, own.get(name, ABSENT)))
+                _own_by_id[id(ours)] = own.get(name, ours)
+
+
+def as_tritons_own() -> AbstractContextManager[None]:
+    """In this block, the language is as it was before `install`."""
+    return swapped(_undoing)
+
+
+def own_of(value: Any) -> Any:
+    """Return what `install` replaced by this value, or else the value."""
+    return _own_by_id.get(id(value), value)
 
 
 def _call_helper(helper: Any, /, *args: Any, **keywords: Any) -> Any:

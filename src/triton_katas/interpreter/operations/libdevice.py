@@ -1,11 +1,13 @@
 """The functions of `libdevice`, computed in float64 and rounded once."""
 
+import contextlib
 import functools
 import importlib
 import inspect
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -76,13 +78,16 @@ _OTHER: dict[str, tuple[Callable[..., Array], Any]] = {
 }
 
 
-def install() -> None:
-    """Replace the functions of every `libdevice` module that Triton has."""
+def modules() -> Iterator[ModuleType]:
+    """Yield every `libdevice` module that Triton has."""
     for package in ("", ".cuda", ".hip"):
-        try:
-            module = importlib.import_module(f"triton.language.extra{package}.libdevice")
-        except ImportError:
-            continue
+        with contextlib.suppress(ImportError):
+            yield importlib.import_module(f"triton.language.extra{package}.libdevice")
+
+
+def install() -> None:
+    """Replace their functions."""
+    for module in modules():
         for name, member in list(vars(module).items()):
             if inspect.isfunction(member) and not name.startswith("_"):
                 setattr(module, name, functools.partial(_call, name))
