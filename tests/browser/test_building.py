@@ -102,7 +102,7 @@ def test_the_bundle_judges_with_neither_torch_nor_tritons_binary(tmp_path):
     zipfile.ZipFile(io.BytesIO(packed)).extractall(tmp_path)
     assert (tmp_path / "triton/LICENSE").is_file()
     # Pyodide has no entry points, through which Triton would find the installed backends.
-    code = f"import os; os.environ['TRITON_BACKENDS_IN_TREE'] = '1'\n{JUDGE}"
+    code = f"import importlib.metadata as m; m.entry_points = lambda **_: m.EntryPoints()\n{JUDGE}"
     command = [sys.executable, "-c", code, *(problem.slug for problem in problems)]
     printed = subprocess.check_output(command, cwd=tmp_path, text=True)
     assert printed == "True\n[]\n" * len(problems) + "True True\n"

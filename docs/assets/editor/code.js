@@ -4,8 +4,8 @@ import { located } from "./runtime.js";
 const MODIFIERS = ["Shift", "Control", "Alt", "Meta"];
 
 export class Code {
-  constructor(area, { onEdit, onCheck }) {
-    Object.assign(this, { area, onEdit, onCheck, findings: [], marked: null, working: false });
+  constructor(area, { onEdit, onCheck, onRun = onCheck }) {
+    Object.assign(this, { area, onEdit, onCheck, onRun, findings: [], marked: null, working: false });
     area.addEventListener("input", () => onEdit(area.value));
     area.addEventListener("keydown", (event) => this.plainKey(event));
     this.watchWork(area.parentElement);
@@ -25,7 +25,7 @@ export class Code {
   plainKey(event) {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
       event.preventDefault();
-      this.onCheck();
+      (event.shiftKey ? this.onRun : this.onCheck)();
     } else if (event.key === "Tab" && this.working && !event.shiftKey) {
       event.preventDefault();
       this.area.selectionEnd = this.area.selectionStart;

@@ -4,7 +4,7 @@ const INDENT = "    ";
 
 export class RichText {
   constructor(cm, area, code) {
-    const { onEdit, onCheck } = code;
+    const { onEdit, onCheck, onRun } = code;
     this.cm = cm;
     this.ours = cm.Annotation.define();
     const edited = ({ docChanged, changes, transactions, state }) => {
@@ -12,14 +12,14 @@ export class RichText {
       if (docChanged && !transactions.some((each) => each.annotation(this.ours))) onEdit(state.doc.toString());
     };
     const named = ["aria-label", "aria-describedby"].map((name) => [name, area.getAttribute(name)]);
-    const check = () => { onCheck(); return true; };
+    const [check, run] = [onCheck, onRun].map((action) => () => { action(); return true; });
     this.view = new cm.EditorView({
       doc: area.value,
       selection: { anchor: area.selectionStart, head: area.selectionEnd },
       extensions: [
         cm.keymap.of([
-          { key: "Ctrl-Enter", run: check },
-          { key: "Meta-Enter", run: check },
+          { key: "Ctrl-Enter", run: check, shift: run },
+          { key: "Meta-Enter", run: check, shift: run },
           ...cm.defaultKeymap, ...cm.historyKeymap, ...cm.searchKeymap,
         ]),
         tabKey(cm, code),

@@ -31,6 +31,7 @@ from triton_katas.interpreter.core.launches import Launch
 from triton_katas.interpreter.core.targets import Target
 from triton_katas.interpreter.core.watching import Watch, state
 from triton_katas.interpreter.device.driver import gpu_target
+from triton_katas.interpreter.device.libtriton import specialize
 from triton_katas.interpreter.operations import language
 from triton_katas.interpreter.operations.swapping import swapped
 
@@ -107,6 +108,7 @@ class FrontEnd:
                 (generator, "visit", visit),
                 (InterpretedFunction, "__call__", call),
                 (ConstexprFunction, "cache_key", ""),
+                (sys.modules[JITFunction.__module__], "native_specialize_impl", specialize),
                 (ir, "builder", no_ir.Builder),
                 (ir, "make_attr", no_ir.Anything),
                 (state, "watch", Watch()),  # what the front end lacks is no fault of the file

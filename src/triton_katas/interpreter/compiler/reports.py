@@ -1,6 +1,7 @@
 """What the compiler says of a launch."""
 
 import re
+import traceback
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
@@ -70,7 +71,7 @@ def explained(
     error: BaseException, functions: Collection[Any], launch: Launch, diagnostics: str = ""
 ) -> Refusal:
     """Return the error's innermost words, and its innermost line in those of `functions`."""
-    line, message, asserted = launch.call_line, "", False
+    line, message, asserted, innermost = launch.call_line, "", False, error
     cause: BaseException | None = error
     while cause is not None:
         asserted |= isinstance(cause, CompileTimeAssertionFailure)
@@ -79,10 +80,17 @@ def explained(
             message = cause.error_message or message
         else:
             message = str(cause.args[0] if isinstance(cause, KeyError) else cause) or message
-        cause = cause.__cause__
+        innermost, cause = cause, cause.__cause__
     if found := re.search(r"^(.*?):(\d+):\d+: error: (.*)$", diagnostics, re.MULTILINE):
         line, message = int(found[2]) if found[1] == launch.file else launch.line, found[3]
-    return Refusal(Code.COMPILE_ERROR, _unwrapped(message) or repr(error), line, asserted)
+    return Refusal(Code.COMPILE_ERROR, _unwrapped(message) or _wordless(innermost), line, asserted)
+
+
+def _wordless(error: BaseException) -> str:
+    """Some of Triton's checks are an `assert` with no message, whose source says most."""
+    frames = traceback.extract_tb(error.__traceback__)
+    where = f" in Triton's `{frames[-1].name}`: `{frames[-1].line}`" if frames else ""
+    return f"{type(error).__name__}{where}"
 
 
 def _unwrapped(message: str) -> str:

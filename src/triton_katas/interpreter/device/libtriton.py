@@ -74,7 +74,7 @@ def specialize(
     if argument is None or isinstance(argument, int | constexpr | JITCallable):
         return "constexpr", argument
     if isinstance(argument, tuple):
-        pairs = [specialize(backend, item, is_const, by_value, aligned) for item in argument]
+        pairs = [specialize(backend, item, False, True, aligned) for item in argument]
         like = getattr(argument, "_make", tuple)
         return like(kind for kind, _ in pairs), like(value for _, value in pairs)
     if is_descriptor(argument):
