@@ -22,6 +22,9 @@ os.environ["KATAS_EDITOR"] = "off"  # the builds that tests make must not need n
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
+# A backward pass, an optimiser or torch.compile imports it, which takes each child two seconds.
+for mode in ("interpreter", "compiler"):
+    runner.preload(mode, "torch._dynamo")
 
 INTERPRET = os.environ.get("TRITON_INTERPRET", "0")
 

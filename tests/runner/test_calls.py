@@ -132,3 +132,24 @@ def test_a_snippet_must_earn_its_true(tmp_path, source, cause):
     path.write_text(source)
     with pytest.raises(KatasError, match=f"(?s){tmp_path.name}/solution.py failed.*{cause}"):
         run_snippet(path, gpu=False)
+
+
+def imported_before(name):
+    return name in sys.modules
+
+
+def test_a_server_that_is_running_imports_what_it_is_asked_to_preload():
+    child = runner.Child("interpreter")
+    assert not child.call(imported_before, "wave")
+    runner.preload("interpreter", "no_such_module", "wave")
+    assert child.call(imported_before, "wave")
+
+
+def times_triton_was_hashed():
+    from triton.runtime.cache import triton_key
+
+    return triton_key.cache_info().currsize
+
+
+def test_triton_is_hashed_once_for_all_compiles():
+    assert runner.Child("compiler").call(times_triton_was_hashed) == 1

@@ -33,6 +33,8 @@ def enforce(
     problems: Sequence[Problem], clauses: Collection[str], *, gpu: bool
 ) -> Iterator[tuple[Problem, list[ClauseResult]]]:
     """Try these clauses, and yield each drop-in's results as soon as they are whole."""
+    for mode in ("interpreter", "compiler"):
+        runner.preload(mode, "torch._dynamo", "triton_katas.contract.foreign")
     longest_first = sorted(problems, key=lambda problem: -len(problem.solution()))
     # The sanitizer's slow kernels hold up whatever shares the GPU, so they come last.
     stages = [set(clauses) - set(_LAST), set(clauses) & set(_LAST)]
@@ -54,7 +56,7 @@ def enforce(
 
 
 def _jobs(problem: Problem, wanted: Collection[str], gpu: bool) -> Iterator[_Job]:
-    """A GPU's machine has cores to spare, and without one each new child's imports are dear."""
+    """A GPU's machine has cores to spare, and without one each new child's start is dear."""
     if (contract := spec.load(problem.spec_path).contract) is None:
         raise KatasError(f"{problem.spec_path} does not define CONTRACT")
     child = runner.Child("gpu" if gpu else "interpreter", limits=_LIMITS)

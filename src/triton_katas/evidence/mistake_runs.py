@@ -59,6 +59,7 @@ def _uncommented(source: str) -> str:
 
 
 def _finding(problem: Problem, mistake: spec.Mistake, source: str) -> tuple[str, str]:
+    runner.preload("interpreter", "torch._dynamo")  # as a backward pass would, in each child
     settings = grader.Settings(runner.PATIENT.seconds, gpu=False, run_first=False, search=_SEARCH)
     errors = grader.check_source(source, problem, settings).errors
     if not errors or errors[0].code != mistake.code or mistake.says not in errors[0].message:

@@ -15,5 +15,5 @@ from triton_katas.runner.devices import (
     gpu,
     gpu_available,
 )
-from triton_katas.runner.forking import Mode, die_with_parent, stop_servers, warm
+from triton_katas.runner.forking import Mode, die_with_parent, preload, stop_servers, warm
 from triton_katas.runner.pool import together

@@ -37,6 +37,7 @@ _SETTINGS: dict[Mode, dict[str, str]] = {
 _PR_SET_PDEATHSIG = 1
 _lock = threading.Lock()
 _servers: dict[Mode, tuple[subprocess.Popen[bytes], socket.socket]] = {}
+_preloaded: dict[Mode, dict[str, None]] = {mode: {} for mode in _SETTINGS}
 
 
 def environment(mode: Mode) -> dict[str, str]:
@@ -49,6 +50,15 @@ def environment(mode: Mode) -> dict[str, str]:
     return {**os.environ, **_SETTINGS[mode], "PYTHONPATH": absolute}
 
 
+def preload(mode: Mode, *modules: str) -> None:
+    """Have this mode's server import these modules, once for all its later children.
+
+    Importing one must change nothing outside it, and leave the GPU alone.
+    """
+    with _lock:
+        _preloaded[mode] |= dict.fromkeys(modules)
+
+
 def warm(mode: Mode) -> None:
     """Start this mode's imports in the background, ahead of its first call."""
     with _lock:
@@ -58,7 +68,8 @@ def warm(mode: Mode) -> None:
 def fork(mode: Mode, descriptors: Sequence[int]) -> None:
     """Ask this mode's server for a child that holds these file descriptors."""
     with _lock:
-        socket.send_fds(_connection(mode), [b"."], descriptors)
+        modules = " ".join(_preloaded[mode]) + "\n"  # a message cannot be empty
+        socket.send_fds(_connection(mode), [modules.encode()], descriptors)
 
 
 def _connection(mode: Mode) -> socket.socket:
@@ -70,7 +81,7 @@ def _connection(mode: Mode) -> socket.socket:
             # -P: a learner's own torch.py or random.py in this folder must not be imported.
             command = [sys.executable, "-P", "-m", "triton_katas.runner.keeper"]
             process = subprocess.Popen(
-                [*command, str(theirs.fileno())],
+                [*command, str(theirs.fileno()), mode, *_preloaded[mode]],
                 env=environment(mode),
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,

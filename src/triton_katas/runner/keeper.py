@@ -15,33 +15,34 @@ import signal
 import socket
 import sys
 import threading
+from collections.abc import Iterator, Sequence
 from multiprocessing.connection import Connection
 
 import psutil
 
 from triton_katas.runner import child
 
-_PRELOAD = ("numpy.random", "torch", "triton", "triton.language", "triton.runtime.interpreter")
+_GLUON = "triton.experimental.gluon"  # which a first launch imports
+_PRELOAD = ("numpy.random", "torch", "triton", "triton.runtime.interpreter", _GLUON)
 _PR_SET_CHILD_SUBREAPER = 36
 _POLL_SECONDS = 0.05
 _TURNS_A_CENSUS = 5  # finding the child's own children reads all of /proc
+_LONGEST_REQUEST = 2**12  # bytes of module names
 
 
-def serve(requests: socket.socket) -> None:
+def serve(requests: socket.socket, mode: str, modules: Sequence[str]) -> None:
     """Fork a keeper for each request until the caller hangs up."""
-    hangup = select.poll()
-    hangup.register(requests, select.POLLHUP)
-    # The imports take seconds, and the caller may be killed meanwhile.
-    signal.signal(signal.SIGALRM, lambda *_: hangup.poll(0) and os._exit(0))
-    signal.setitimer(signal.ITIMER_REAL, _POLL_SECONDS, _POLL_SECONDS)
-    for name in _PRELOAD:
-        with contextlib.suppress(Exception):  # the call that needs it will say what is wrong
-            importlib.import_module(name)
-    signal.setitimer(signal.ITIMER_REAL, 0)
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    gc.freeze()  # or every child's first collection copies all of these pages
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    while descriptors := socket.recv_fds(requests, 1, 3)[1]:
+    with _preparing(requests):
+        _import([*_PRELOAD, *modules])
+        if mode == "compiler":
+            _key_the_compiler()
+    while True:
+        names, descriptors, *_ = socket.recv_fds(requests, _LONGEST_REQUEST, 3)
+        if not descriptors:
+            return
+        if absent := [name for name in names.decode().split() if name not in sys.modules]:
+            with _preparing(requests):
+                _import(absent)
         if os.fork() == 0:
             try:
                 requests.close()
@@ -50,6 +51,34 @@ def serve(requests: socket.socket) -> None:
                 os._exit(0)
         for descriptor in descriptors:
             os.close(descriptor)
+
+
+@contextlib.contextmanager
+def _preparing(requests: socket.socket) -> Iterator[None]:
+    """Work for all later children. It takes seconds, and the caller may be killed meanwhile."""
+    hangup = select.poll()
+    hangup.register(requests, select.POLLHUP)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    signal.signal(signal.SIGALRM, lambda *_: hangup.poll(0) and os._exit(0))
+    signal.setitimer(signal.ITIMER_REAL, _POLL_SECONDS, _POLL_SECONDS)
+    yield
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    gc.freeze()  # or every child's first collection copies all of these pages
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+
+
+def _import(modules: Sequence[str]) -> None:
+    for name in modules:
+        with contextlib.suppress(Exception):  # the call that needs it will say what is wrong
+            importlib.import_module(name)
+
+
+def _key_the_compiler() -> None:
+    with contextlib.suppress(Exception):
+        from triton_katas.interpreter.compiler import cache_key
+
+        cache_key.work_out()
 
 
 def _keep(control_descriptor: int, messages: int, output: int) -> None:
@@ -108,4 +137,4 @@ def _end_descendants() -> None:
 
 
 if __name__ == "__main__":
-    serve(socket.socket(fileno=int(sys.argv[1])))
+    serve(socket.socket(fileno=int(sys.argv[1])), sys.argv[2], sys.argv[3:])
