@@ -27,7 +27,7 @@ def judged(source, problem, **settings):
 @each_problem
 def test_the_solution_passes_with_no_finding(problem):
     """This also compiles it offline: `run()`, each dtype, and every path that a case names."""
-    verdict, shown = judged(problem.solution(), problem)
+    verdict, shown = judged(problem.solution(), problem, cost=False)  # test_cost.py counts each
     assert not verdict.findings, shown
     assert verdict.output == "True\n"
 
