@@ -149,10 +149,10 @@ def lint(session: nox.Session) -> None:
 
 @task
 def browser(session: nox.Session) -> None:
-    """Build site/ and test it in the Chromium that is on PATH."""
+    """Build site/ and test it in the Chromium and the Firefox that are on PATH."""
     install(*PROJECT["optional-dependencies"]["browser"])
     build(KATAS_EDITOR="required")
-    pytest("tests/browser/chromium", *session.posargs, spread="worksteal")
+    pytest("tests/browser/firefox", "tests/browser/chromium", *session.posargs, spread="worksteal")
 
 
 @task

@@ -20,7 +20,8 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        session: [lint, tests, browser, compat(3.6.0), compat(3.9.0)]  # browser builds the site
+        # browser builds the site, and tests it in the Chromium and the Firefox of the runner's image.
+        session: [lint, tests, browser, compat(3.6.0), compat(3.9.0)]
     env:
       PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu  # torch without CUDA's gigabytes
       SESSION: ${{ matrix.session }}
