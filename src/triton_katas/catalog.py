@@ -38,6 +38,7 @@ class Problem:
         kind: A `lesson` is for learning from, and a `drop-in` for pasting into a model.
         replaces: The name of what a drop-in stands in for, such as `torch.softmax`.
         lessons: Slugs of the lessons whose readers should copy this drop-in instead.
+        names: What else people call it, for the site's search.
     """
 
     slug: str
@@ -54,6 +55,7 @@ class Problem:
     kind: str = "lesson"
     replaces: str = ""
     lessons: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
 
     @property
     def is_drop_in(self) -> bool:
@@ -206,6 +208,7 @@ def _read(folder: Path, slug: str) -> Problem:
         kind=meta["kind"],
         replaces=meta.get("replaces", ""),
         lessons=tuple(meta.get("lessons", ())),
+        names=tuple(map(str, meta.get("names", ()))),
     )
 
 
@@ -217,7 +220,7 @@ def _front_matter(page: str, text: str) -> dict[str, Any]:
     if not isinstance(meta, dict):
         raise KatasError(f"{page}: the front matter must be `key: value` lines")
     kinds = {"title": str, "order": int, "idea": str, "needs": list, "see": list, "facts": dict}
-    kinds |= {"replaces": str, "lessons": list}
+    kinds |= {"replaces": str, "lessons": list, "names": list}
     meta.setdefault("kind", "lesson")
     for key, kind in kinds.items():
         if (key in meta or key in ("title", "order")) and not isinstance(meta.get(key), kind):

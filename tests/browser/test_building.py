@@ -83,10 +83,11 @@ def test_every_package_is_pinned_by_hash_and_to_no_host():
 JUDGE = """
 import json, pathlib, sys
 from triton_katas.browser import boot
-worker, _ = boot.start()
+call, _ = boot.start()
 for slug in sys.argv[1:]:
-    source = pathlib.Path("snippets", slug, "solution.py").read_text()
-    verdict = worker.check(slug, source, lambda what: None, lambda early: None, 0)
+    source = pathlib.Path("solutions", f"{slug}.py").read_text()
+    arguments = json.dumps({"slug": slug, "source": source, "search": 0})
+    verdict = call("worker.check", arguments, lambda kind, facts: None)
     print(json.loads(verdict)["findings"])
 here = {pathlib.Path(sys.modules[name].__file__).parents[1] for name in ("triton", "triton_katas")}
 print(here == {pathlib.Path.cwd()}, sys.modules["torch"].STAND_IN)

@@ -9,7 +9,7 @@ import { Meter } from "./meter.js";
 import { Results } from "./results.js";
 
 // How `perform` words a call. `outcomes` go by the answer's status.
-export const RAN = {
+const RAN = {
   button: "Run",
   busy: "Running…",
   stopped: "Stopped.",
@@ -20,23 +20,24 @@ export const RAN = {
 const NOTHING_TO_DRAW = ["timeout", "syntax-error", "not-implemented"];
 
 export class Bench {
-  // A button with `data-do="x"` calls `actions.x`, and Ctrl+Enter calls `onKey`.
-  constructor(root, { actions = {}, onKey = () => this.run(), draft = true } = {}) {
+  // A button with `data-do="x"` calls `actions.x`, and Ctrl+Enter calls `onKey`. `Keeper` stores the text.
+  constructor(root, { actions, onKey, Keeper = Draft }) {
     this.root = root;
     const area = root.querySelector("textarea");
     this.starter = area.defaultValue;
-    if (draft) this.draft = new Draft(root, this.starter, (text, why) => this.replace(text, why));
-    this.code = new Code(area, { onEdit: (text) => this.edited(text), onCheck: onKey, onRun: () => this.run() });
+    this.actions = { run: () => this.perform("worker.run"), ...actions };
+    this.draft = new Keeper(root, this.starter, (text, why) => this.replace(text, why));
+    this.code = new Code(area, { onEdit: (text) => this.edited(text), onCheck: onKey, onRun: this.actions.run });
     this.meter = new Meter(this.part("progress"));
     this.grader = new Grader({
       loading: (done, total) => this.meter.loading(done, total),
       ready: () => this.busy || this.meter.show(),
     });
-    this.results = new Results(root, this.code, { draw: (args) => this.draw(args), keep: draft });
+    this.results = new Results(root, this.code, { draw: (args) => this.draw(args), key: this.draft.key });
     if (area.value !== this.starter) this.edited(area.value, "Before this visit"); // typed already
-    else if (draft && this.draft.text !== this.starter) this.code.text = this.draft.text;
+    else if (this.draft.text !== this.starter) this.code.text = this.draft.text;
     this.results.recall();
-    this.listen(actions);
+    this.listen();
     this.code.upgrade();
   }
 
@@ -44,9 +45,8 @@ export class Bench {
     return this.root.querySelector(`.k-editor__${name}`);
   }
 
-  listen(more) {
+  listen() {
     const actions = {
-      run: () => this.run(),
       stop: () => this.grader.stop(),
       reset: () => this.replace(this.starter, "Before Reset", "The starter is back."),
       download: () => download(this.root.querySelector(".k-file__name").textContent, this.code.text, "text/x-python"),
@@ -56,7 +56,7 @@ export class Bench {
         use: (text, name) => this.replace(text, `Before opening ${name}`, `Opened ${name}.`),
         refuse: (why, name) => notify(this.part("notices"), "refused", `${name} was not opened: ${why}.`),
       }),
-      ...more,
+      ...this.actions,
     };
     for (const each of this.root.querySelectorAll("[data-do]"))
       Object.assign(each, { onclick: () => actions[each.dataset.do](), disabled: each.dataset.do === "stop" });
@@ -65,10 +65,15 @@ export class Bench {
   }
 
   edited(text, why) {
-    this.draft?.save(text, why);
+    this.draft.save(text, why);
     this.results.compare();
-    notify(this.part("notices"), "refused", "");
+    this.dropNotices();
     this.warm();
+  }
+
+  // Those that were about the text as it was.
+  dropNotices() {
+    for (const topic of ["refused", "shared"]) notify(this.part("notices"), topic, "");
   }
 
   // Once only, so that a load which fails is not tried again at every key.
@@ -83,8 +88,8 @@ export class Bench {
   replace(text, why, message = "The text was replaced.") {
     const before = this.code.text;
     const notices = this.part("notices");
-    this.draft?.save(text, why);
-    notify(notices, "refused", "");
+    this.draft.save(text, why);
+    this.dropNotices();
     if (text === before) return;
     this.code.text = text;
     if (this.busy) this.grader.stop();
@@ -102,10 +107,6 @@ export class Bench {
     this.code.focus();
   }
 
-  run() {
-    return this.perform("worker.run");
-  }
-
   // Calls a function of the worker on the code, and shows all that comes of it. With `picture`, the
   // code is then drawn, with those arguments. Resolves to the answer, if there is one.
   async perform(name, args = {}, { words = RAN, picture } = {}) {
@@ -120,7 +121,8 @@ export class Bench {
     const answer = await this.grader.call(name, { ...args, source: shown.source }, { on });
     this.setBusy(false);
     this.results.tell(shown, answer && { ...answer, triton: this.grader.triton });
-    const hopeless = !answer || answer.ended || answer.findings.some(({ code }) => NOTHING_TO_DRAW.includes(code));
+    const hopeless = !answer || answer.ended || answer.launched === false ||
+      answer.findings.some(({ code }) => NOTHING_TO_DRAW.includes(code));
     if (picture && !hopeless) this.results.illustrate(shown, picture, answer.failing ?? null);
     return answer;
   }

@@ -10,13 +10,22 @@ export class Draft {
     this.known = null; // the stored text as this tab last saw it
     this.unsaved = false;
     this.replaced = []; // texts that are yet to reach `earlier`
-    const entry = this.attempt(() => store.read(this.slug));
-    // After a reload a tab shows what it showed before, even if another tab has saved since.
-    this.known = entry ? store.ofThisTab(this.slug) || entry.text : null;
-    this.text = this.known ?? starter;
+    this.text = this.resume() ?? starter;
     this.lookAgain();
     store.onChangeElsewhere(() => this.lookAgain());
     addEventListener("beforeunload", (event) => this.unsaved && event.preventDefault());
+  }
+
+  // What this tab's own things are stored under.
+  get key() {
+    return this.slug;
+  }
+
+  // After a reload a tab shows what it showed before, even if another tab has saved since.
+  resume() {
+    const entry = this.attempt(() => store.read(this.slug));
+    this.known = entry ? store.ofThisTab(this.slug) || entry.text : null;
+    return this.known;
   }
 
   // With `why`, the text was replaced whole, and the old one is kept under that label.

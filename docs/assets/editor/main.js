@@ -10,7 +10,7 @@ const CHECKING = {
   stopped: "Stopped. Nothing was judged.",
   outcomes: outcomes.split("|"),
   did: "Judged",
-  caveat: "No GPU and no compile check, so a GPU may still refuse it.",
+  caveat: "No GPU, and of the compiler only its front end, so a GPU may still refuse it.",
 };
 
 async function check() {

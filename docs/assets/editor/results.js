@@ -8,9 +8,9 @@ import { show, showVerdict } from "./verdict.js";
 const FORMAT = 1;
 
 export class Results {
-  // `draw(args)` resolves to a picture's facts. Without `keep`, nothing is stored.
-  constructor(root, code, { draw, keep }) {
-    Object.assign(this, { root, code, draw, keep, shown: null });
+  // `draw(args)` resolves to a picture's facts. They are stored under `key`.
+  constructor(root, code, { draw, key }) {
+    Object.assign(this, { root, code, draw, key, shown: null });
     this.status = root.querySelector(".k-verdict");
   }
 
@@ -121,12 +121,12 @@ export class Results {
 
   // A picture may be too large to keep.
   save() {
-    const { shown, keep, root } = this;
-    if (keep && !store.keepResults(root.dataset.slug, shown)) store.keepResults(root.dataset.slug, { ...shown, picture: null });
+    const { shown, key } = this;
+    if (!store.keepResults(key, shown)) store.keepResults(key, { ...shown, picture: null });
   }
 
   recall() {
-    const kept = this.keep && store.keptResults(this.root.dataset.slug);
+    const kept = store.keptResults(this.key);
     if (kept?.format !== FORMAT || !kept.verdict) return;
     this.shown = kept;
     this.showVerdict();

@@ -1,4 +1,5 @@
 // CodeMirror, in the place of a text area. `cm` is the bundle made from browser/web/codemirror.js.
+import { completion } from "./completion.js";
 
 const INDENT = "    ";
 
@@ -17,6 +18,7 @@ export class RichText {
       doc: area.value,
       selection: { anchor: area.selectionStart, head: area.selectionEnd },
       extensions: [
+        completion(cm, code),
         cm.keymap.of([
           { key: "Ctrl-Enter", run: check, shift: run },
           { key: "Meta-Enter", run: check, shift: run },

@@ -27,11 +27,11 @@ def bundle(problems: Sequence[Problem]) -> bytes:
     entries = {path.relative_to(triton.parent).as_posix(): path.read_bytes() for path in files}
     entries["triton/LICENSE"] = triton_licence()
     boot = Path(__file__).resolve().with_name("boot.py")
-    for path in (boot, *imports_of(boot, *(problem.spec_path for problem in problems))[0]):
+    specs = [problem.spec_path for problem in problems if problem.is_exercise]
+    for path in (boot, *imports_of(boot, *specs)[0]):
         entries[path.relative_to(PACKAGE.parent).as_posix()] = path.read_bytes()
-    for problem in problems:
-        for path in (problem.solution_path, problem.spec_path):
-            entries[f"snippets/{problem.slug}/{path.name}"] = path.read_bytes()
+    entries |= {f"snippets/{path.parent.name}/{path.name}": path.read_bytes() for path in specs}
+    entries |= {f"solutions/{each.slug}.py": each.solution_path.read_bytes() for each in problems}
     entries["triton_katas/browser/torch_facts.json"] = json.dumps(cached(_ask_torch)).encode()
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
         for name, data in sorted(entries.items()):

@@ -77,5 +77,5 @@ def verdict(
     """Return the object of `katas check --json`, with the status and the cost's table."""
     shown = [replace(finding, message=printable(finding.message)) for finding in findings]
     whole = Verdict(slug, RAN_ON, shown, unchecked=tuple(unchecked), cost=cost)
-    table = [HEADS, *cost.rows()] if cost else None
-    return whole.to_json() | {"status": whole.status, "table": table}
+    costs = [{"of": cost.call.name, "table": [HEADS, *cost.rows()]}] if cost else []
+    return whole.to_json() | {"status": whole.status, "costs": costs}

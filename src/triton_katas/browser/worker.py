@@ -1,4 +1,4 @@
-"""What the editor's buttons call, by way of `calls`: `check`, `run` and `draw`.
+"""What the editor's buttons call, by way of `calls`: `check`, `run`, `play` and `draw`.
 
 It finds the problems beside the package, where `bundle` put them.
 """
@@ -7,22 +7,30 @@ import contextlib
 import functools
 import signal
 import sys
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from triton_katas import interpreter, spec
 from triton_katas.browser.calls import FILENAME, Answer, Page, submission, verdict
 from triton_katas.grader import transcript
+from triton_katas.grader.cost.book import Book
 from triton_katas.grader.cost.counting import after_pass
+from triton_katas.grader.cost.launch_costs import Sheet
+from triton_katas.grader.cost.meter import Meter
 from triton_katas.grader.findings import Finding, OutOfTime, Rejected, Unchecked, ordered
-from triton_katas.grader.harness import Harness
+from triton_katas.grader.harness import Harness, patched
 from triton_katas.grader.judge import judge
+from triton_katas.grader.screening import screen_calls, screened
 from triton_katas.grader.session import Session, Task
 from triton_katas.grader.tracebacks import as_python_prints
 from triton_katas.plumbing.terminal import printable
 from triton_katas.trace import FEW_SMS, tracing
 
 _ROOT = Path(__file__).resolve().parents[2]
+_SOLUTIONS = _ROOT / "solutions"
+_MOST_COSTS = 6
 
 
 def check(page: Page, slug: str, source: str, search: float) -> Answer:
@@ -47,7 +55,9 @@ def check(page: Page, slug: str, source: str, search: float) -> Answer:
     cost = None
     with session.stopped_by(signal.SIGINT):
         findings = judge(session)
-        if all(finding.severity != "error" for finding in findings):
+        if _is_right(findings):
+            findings = ordered(findings + screen_calls(session))
+        if _is_right(findings):
             with contextlib.suppress(OutOfTime, interpreter.Unavailable):  # the pass stands
                 cost, wasteful = after_pass(session)
                 findings += filter(None, [wasteful])
@@ -60,21 +70,22 @@ def check(page: Page, slug: str, source: str, search: float) -> Answer:
 
 def run(page: Page, source: str) -> Answer:
     """Run `source` as `python` would, but on the pretended GPU and under the memory checks."""
+    return _as_written(page, Harness(submission(source), progress=page.doing))
+
+
+def play(page: Page, source: str) -> Answer:
+    """Do as `run` does, and count what each different launch costs."""
     harness = Harness(submission(source), progress=page.doing)
-    interpreter.pretend_cuda()
-    errors: list[Finding] = []
-    try:
-        with (
-            harness.stopped_by(signal.SIGINT),
-            harness.running("in the file", quiet=False, keep=False, tf32=True),
-        ):
-            harness.submission.run_as_script()
-    except Rejected as rejected:
-        page.title("What ended it")
-        print(as_python_prints(harness.submission, rejected), end="", file=sys.stderr)
-        message = rejected.finding.message.partition("\nIt happened in the file.")[0]
-        errors.append(replace(rejected.finding, message=message))
-    return verdict(ordered(errors + harness.warnings))
+    book = Book(harness)
+    with _solutions_at_hand():
+        answer = _as_written(page, harness, before=book.begin, **Meter(book.counted).settings)
+    counted = [sheet for sheet in book.sheets.values() if sheet.figures.tallies]
+    if unshown := len(counted[_MOST_COSTS:]):
+        answer["left_out"] = f"The costs of {unshown} more launches are not shown."
+    return answer | {
+        "costs": [*map(_cost_of, counted[:_MOST_COSTS])],
+        "launched": bool(book.sheets),
+    }
 
 
 def draw(
@@ -90,11 +101,57 @@ def draw(
     return {"html": picture.html, "ran": picture.ran}
 
 
+def _is_right(findings: list[Finding]) -> bool:
+    return all(finding.severity != "error" for finding in findings)
+
+
+def _as_written(page: Page, harness: Harness, **settings: Any) -> Answer:
+    interpreter.pretend_cuda()
+    errors: list[Finding] = []
+    refused: list[Finding] = []
+    try:
+        with (
+            harness.stopped_by(signal.SIGINT),
+            screened(harness) as refused,
+            harness.running("in the file", quiet=False, keep=False, tf32=True, **settings),
+        ):
+            harness.submission.run_as_script()
+    except Rejected as rejected:
+        page.title("What ended it")
+        print(as_python_prints(harness.submission, rejected), end="", file=sys.stderr)
+        message = rejected.finding.message.partition("\nIt happened in the file.")[0]
+        errors.append(replace(rejected.finding, message=message))
+    # A GPU would never have started a kernel that its compiler refuses.
+    findings = refused + errors * _is_right(refused) + harness.warnings
+    return verdict(ordered(findings)) | {"refused": not (errors or _is_right(refused))}
+
+
+def _cost_of(sheet: Sheet) -> Answer:
+    line = f" on line {sheet.call_line}" if sheet.call_line else ""
+    repeats = f", the first of {sheet.times:,} launches" * (sheet.times > 1)
+    return {
+        "of": f"`{sheet.kernel}`{line}, grid {tuple(sheet.grid)}{repeats}",
+        "table": [("", "Yours", "Least"), *sheet.rows()],
+    }
+
+
+@contextlib.contextmanager
+def _solutions_at_hand() -> Iterator[None]:
+    """In this block a script can import each solution, as if `katas add` had put it there."""
+    with patched(sys, "path", lambda path: [*path, str(_SOLUTIONS)]):
+        try:
+            yield
+        finally:
+            for file in _SOLUTIONS.iterdir():
+                sys.modules.pop(file.stem, None)
+
+
 def _picture(
     source: str, slug: str | None, failing: int | dict[str, int] | None
 ) -> tracing.Picture:
     if slug is None:
-        return tracing.of_source(source, FILENAME)
+        with _solutions_at_hand():
+            return tracing.of_source(source, FILENAME)
     problem = slug, _task(slug).spec
     if failing is None:
         return tracing.of_source(source, FILENAME, problem)
@@ -104,7 +161,6 @@ def _picture(
 
 @functools.cache
 def _task(slug: str) -> Task:
-    folder = _ROOT / "snippets" / slug
-    solution = (folder / "solution.py").read_text(encoding="utf-8")
-    loaded = spec.load(folder / "spec.py")
+    solution = (_SOLUTIONS / f"{slug}.py").read_text(encoding="utf-8")
+    loaded = spec.load(_ROOT / "snippets" / slug / "spec.py")
     return Task(slug, loaded.spec, solution, loaded.mistakes)

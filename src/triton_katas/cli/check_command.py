@@ -82,6 +82,14 @@ class Console(Progress):
     def failed(self, finding: Finding) -> None:
         self.say(f"{OUTCOMES[1]}: {finding.code}. Looking for the cause ...")
 
+    def titled(self, title: str) -> None:
+        """Head the lines that follow, and give them a screenful of their own."""
+        self.say(f"  {title}:")
+        self.lines = 0
+
+    def left_out(self, note: str) -> None:
+        self.say(note)
+
     def printed(self, text: str) -> None:
         """Print the file's finished lines, up to a screenful."""
         *lines, self.unfinished = (self.unfinished + text).split("\n")

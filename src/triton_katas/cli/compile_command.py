@@ -14,7 +14,7 @@ from triton_katas.errors import KatasError
 from triton_katas.evidence import compiler_reports
 from triton_katas.evidence.compiler_reports import HEADS
 from triton_katas.grader.cost.launch_costs import Sheet
-from triton_katas.grader.cost.ledger import LABELS, aligned, spell
+from triton_katas.grader.cost.ledger import aligned, spell
 from triton_katas.grader.jobs import Settings
 from triton_katas.grader.scripts.script_cost import cost_of_script
 from triton_katas.interpreter import DEFAULT_TARGET, TARGETS, find_target
@@ -109,18 +109,12 @@ def _described(sheet: Sheet, path: Path) -> Iterator[str]:
     if sheet.constants:
         tuned = f" (the first of {sheet.configs} autotune configs)" * (sheet.configs > 1)
         yield f"  {', '.join(f'{name}={value}' for name, value in sheet.constants.items())}{tuned}"
-    shown = sheet.to_json()
-    least = shown["least"] or {}
-    rows = [
-        (label, spell(figure), spell(least[key]) if key in least else "")
-        for key, label in (LABELS | {"shared_bytes": "Shared memory bytes"}).items()
-        if (figure := shown["cost"].get(key)) is not None and (figure or key != "dot_flops")
-    ]
-    if rows:
-        yield from aligned([("", "Count", "Least" * bool(least)), *rows])
+    counted = bool(sheet.figures.tallies)
+    if rows := sheet.rows():
+        yield from aligned([("", "Count", "Least" * counted), *rows])
     if sheet.matrix:
         yield f"  Matrix instruction: {sheet.matrix}"
-    if not least:
+    if not counted:
         yield "  The interpreter did not finish it, so its accesses were not counted."
     else:
         yield from aligned([("Line", "Bytes", "Sector use"), *_accesses(sheet, path)])

@@ -10,7 +10,7 @@ import torch
 from triton_katas import spec
 from triton_katas.catalog import Problem
 from triton_katas.errors import Code, KatasError
-from triton_katas.interpreter.compiler.pipeline import Compiled
+from triton_katas.interpreter.compiler.reports import Compiled
 from triton_katas.interpreter.launching import offline
 from triton_katas.spec import tensors
 from triton_katas.trace.tracing import backward

@@ -105,6 +105,8 @@ class _Check:
         return emitted(job, Finding, "interpreter", limits)[:1]
 
     def _judged(self) -> Verdict:
+        runner.preload("interpreter", f"{__package__}.judge", f"{__package__}.cost.counting")
+        runner.preload("compiler", f"{__package__}.compiling")
         runner.warm("interpreter")
         if self.settings.run_first:  # someone is waiting, so let both start at once
             runner.warm("compiler")

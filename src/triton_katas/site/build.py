@@ -27,6 +27,7 @@ from triton_katas.site import (
     maths,
     navigation,
     outputs,
+    search,
     wheel,
 )
 
@@ -79,7 +80,7 @@ class Build:
     @_reported()
     def on_files(self, files: Files, config: MkDocsConfig) -> None:
         """Run the snippets, generate the pages, only then run the examples, and add downloads."""
-        downloads: dict[str, str | bytes] = {**editor_box.files(catalog.exercises(self.root))}
+        downloads: dict[str, str | bytes] = {**editor_box.files(self.problems)}
         made = frame.pages(self.chosen, self.problems)
         self.pages = {_page(problem): made[problem.slug] for problem in self.chosen}
         written = {path.relative_to(self.docs).as_posix(): path for path in self.docs.rglob("*.md")}
@@ -90,6 +91,7 @@ class Build:
                 downloads[f"problems/{problem.slug}/{name}"] = text
         if self._wants("getting-started.md"):
             downloads |= wheel.files(self.root)
+        downloads |= search.files(self.problems)
         about = (config.site_name, config.site_description or "", config.site_url or "")
         downloads["llms.txt"] = navigation.llms_txt(self.docs, self.problems, *about)
         for path, content in downloads.items():

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from html import escape
 
-from triton_katas.browser import bundle, runtime
+from triton_katas.browser import bundle, language_facts, runtime
 from triton_katas.catalog import Problem
 from triton_katas.errors import KatasError
 from triton_katas.grader.verdict import OUTCOMES
@@ -30,7 +30,8 @@ def files(problems: Sequence[Problem]) -> dict[str, bytes]:
     """
     if not (fetched := _fetched()):
         return {}
-    contents = fetched | {"python.zip": bundle.bundle(problems)}
+    language = json.dumps(language_facts.names()).encode()
+    contents = fetched | {"python.zip": bundle.bundle(problems), "language.json": language}
     notices = contents.pop("LICENSES.txt") + b"\nTriton\n\n" + bundle.triton_licence()
     urls = {name: f"runtime/{runtime.digest(data)}/{name}" for name, data in contents.items()}
     index = {name: {"url": url, "size": len(contents[name])} for name, url in urls.items()}
@@ -41,15 +42,21 @@ def files(problems: Sequence[Problem]) -> dict[str, bytes]:
     }
 
 
+def is_built() -> bool:
+    """Tell whether this build has the editor."""
+    return bool(_fetched())
+
+
 def section(problem: Problem) -> str:
     """Return a problem's editor."""
-    if not _fetched():
+    if not is_built():
         return _ABSENT
     editor = box(
         f"{problem.slug}.py",
         starter(problem.solution()),
         slug=problem.slug,
         buttons={"check": "Check", "run": "Run"},
+        label="Your solution",
         keys="Check judges your file (Ctrl/Cmd+Enter). Run shows what it prints, as written.",
         attributes=f' data-judged data-outcomes="{"|".join(OUTCOMES)}"',
     )
@@ -65,6 +72,7 @@ def box(
     *,
     slug: str,
     buttons: Mapping[str, str],
+    label: str,
     keys: str,
     root: str = "../",
     attributes: str = "",
@@ -77,15 +85,15 @@ def box(
     code = escape(text).replace("\n", "&#10;")  # on one line, so that Markdown leaves it alone
     controls = "".join(
         f'<button type="button" class="k-button{" k-button--primary" * (number == 0)}"'
-        f' data-do="{action}" disabled>{label}</button>'
-        for number, (action, label) in enumerate({**buttons, **_BUTTONS}.items())
+        f' data-do="{action}" disabled>{words}</button>'
+        for number, (action, words) in enumerate({**buttons, **_BUTTONS}.items())
     )
     return (
         f'<div class="k-editor" data-slug="{slug}" data-search-exclude{attributes}'
         f' data-starter="{runtime.digest(text.encode())}"><div class="k-file">'
         f'<div class="k-file__bar"><span class="k-file__name">{name}</span>'
         '<span class="k-editor__saved"></span></div>'
-        '<div class="k-editor__code"><textarea aria-label="Your solution" wrap="off"'
+        f'<div class="k-editor__code"><textarea aria-label="{label}" wrap="off"'
         ' aria-describedby="editor-keys" spellcheck="false" autocapitalize="off"'
         f' autocomplete="off">{code}</textarea></div>'
         f'<div class="k-editor__buttons">{controls}</div></div>'

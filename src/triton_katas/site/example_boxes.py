@@ -7,7 +7,7 @@ from triton_katas.evidence.examples import recorded
 from triton_katas.evidence.examples.endings import Result
 from triton_katas.evidence.examples.scripts import Example, Run
 from triton_katas.plumbing.terminal import printable
-from triton_katas.site import listing, markup
+from triton_katas.site import listing, markup, playground
 
 _LABELS = {
     "cpu": "Ran with no GPU",
@@ -29,9 +29,9 @@ def example(runs: Sequence[Run], results: Mapping[Run, Result], *, folded: bool)
         return "".join(_outputs(run, results.get(run)) for run in texts if run.fixed == fixed)
 
     script = runs[0].example
-    html = _code(script, folded) + outputs(fixed=False)
+    html = f'<div class="k-example__code">{_code(script, folded)}</div>{outputs(fixed=False)}'
     if fixed := outputs(fixed=True):
-        html += _fix(script) + fixed
+        html += f'<div class="k-example__code">{_fix(script)}</div>{fixed}'
     return f'<div class="k-example" data-example="{script.name}">{html}</div>{"".join(pictures)}'
 
 
@@ -43,9 +43,10 @@ def _code(script: Example, folded: bool) -> str:
     lines = zip(marks, listing.highlighted(script.code()), strict=True)
     code = _block("".join(_line(*line) for line in lines), "highlight")
     bar = f'class="k-example__bar" data-search-exclude>{title}'
-    if folded:
-        return f"<details><summary {bar}</summary>{code}</details>"
-    return f"<p {bar}</p>{code}"
+    opener = playground.link(script.code(), script.path.name)
+    if folded:  # a link may not stand in a summary
+        return f"<details><summary {bar}</summary>{code}</details>{opener}"
+    return f"<p {bar}</p>{code}{opener}"
 
 
 def _fix(script: Example) -> str:
@@ -56,7 +57,8 @@ def _fix(script: Example) -> str:
     ]
     lines = "".join(_line(line[0], listing.highlighted(line[1:])[0]) for line in changes)
     bar = '<p class="k-example__bar" data-search-exclude><strong>The fix</strong></p>'
-    return bar + _block(lines, "highlight no-copy k-example__diff")
+    opener = playground.link(script.code(fixed=True), f"{script.path.name} with the fix")
+    return bar + _block(lines, "highlight no-copy k-example__diff") + opener
 
 
 def _line(mark: str, html: str) -> str:

@@ -64,7 +64,7 @@ def test_a_session_from_starter_to_solved(visit):
     box(page).fill(SOLUTION)
     box(page).press("Control+Enter")
     verdict = status(page, "Passed")
-    assert all(words in verdict for words in ("No GPU", "no compile check", "stand-in for torch"))
+    assert all(words in verdict for words in ("No GPU", "only its front end", "stand-in for torch"))
     assert "Bytes written" in page.locator(".k-verdict__cost").inner_text()
     assert page.locator(".k-editor__printed pre").inner_text() == "True\n"
     assert page.locator(".cm-lintRange").count() == 0

@@ -1,12 +1,10 @@
 // The parts of CodeMirror that docs/assets/editor/ uses.
 export {
-  acceptCompletion, autocompletion, closeCompletion, completionStatus, moveCompletionSelection,
-  selectedCompletion, startCompletion,
+  acceptCompletion, autocompletion, closeCompletion, completionKeymap, selectedCompletion,
 } from "@codemirror/autocomplete";
-export { Annotation, EditorState, Prec, StateEffect, StateField } from "@codemirror/state";
+export { Annotation } from "@codemirror/state";
 export {
-  Decoration, drawSelection, EditorView, highlightActiveLine, highlightActiveLineGutter,
-  highlightSpecialChars, hoverTooltip, keymap, lineNumbers, showTooltip, tooltips,
+  EditorView, highlightActiveLineGutter, highlightSpecialChars, hoverTooltip, keymap, lineNumbers,
 } from "@codemirror/view";
 export {
   defaultKeymap, history, historyKeymap, indentLess, indentMore, isolateHistory,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from triton_katas.grader.cost.ledger import Figures
+from triton_katas.grader.cost.ledger import LABELS, Figures, spell
 
 
 @dataclass
@@ -41,6 +41,16 @@ class Sheet:
         """What it would move if it read or wrote each element that it touches once."""
         fresh = (self.figures.total("fresh", writes) for writes in (False, True))
         return dict(zip(("bytes_read", "bytes_written"), fresh, strict=True))
+
+    def rows(self) -> list[tuple[str, str, str]]:
+        """Return each figure that it has, between its label and the least that it could be."""
+        shown = self.to_json()
+        least = shown["least"] or {}
+        return [
+            (label, spell(figure), spell(least[key]) if key in least else "")
+            for key, label in (LABELS | {"shared_bytes": "Shared memory bytes"}).items()
+            if (figure := shown["cost"].get(key)) is not None and (figure or key != "dot_flops")
+        ]
 
     def to_json(self) -> dict[str, Any]:
         """Return the object that `katas compile --json` prints for it."""

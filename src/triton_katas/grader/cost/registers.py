@@ -10,7 +10,7 @@ from triton_katas.grader.cost.ledger import Cost, Figures
 from triton_katas.grader.cost.sizings import calls_of
 from triton_katas.grader.findings import LOADING, Rejected
 from triton_katas.grader.session import Session
-from triton_katas.interpreter.compiler.pipeline import Compiled
+from triton_katas.interpreter.compiler.reports import Compiled
 from triton_katas.interpreter.launching.offline import compiling
 from triton_katas.submission.file import bound
 

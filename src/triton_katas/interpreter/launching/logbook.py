@@ -11,6 +11,7 @@ from triton.runtime.interpreter import InterpretedFunction
 
 from triton_katas.errors import Code
 from triton_katas.interpreter.compiler import pipeline
+from triton_katas.interpreter.compiler.reports import Compiled
 from triton_katas.interpreter.core.faults import Unsupported
 from triton_katas.interpreter.core.launches import Launch
 from triton_katas.interpreter.core.regions import is_descriptor
@@ -37,7 +38,7 @@ class Entry:
         same = self.kernel == first.kernel and self.launch.call_line == first.launch.call_line
         return same and tuning is not None and len(earlier) < tuning.count
 
-    def compiled(self, target: Target) -> pipeline.Compiled:
+    def compiled(self, target: Target) -> Compiled:
         """Compile it all the way, in a process in which Triton is not interpreting."""
         arguments, options = pickle.loads(self.arguments)
         launch = replace(self.launch, arguments=arguments, options=options)
