@@ -57,6 +57,7 @@ REFUSED = {
 ACCEPTED = """
 x = x * CONSTANT + load(pair[0] + pair[1]) + tanh(x) + libdevice.erf(x) + math.pi
 x += x.sum() + tl.cumsum(x, 0) + tl.reduce(x, 0, add) + F(x, 1) + min(n, 3)
+x, _ = tl.split(tl.join(x, x))
 if nothing is not None:
     x += PLAIN
 for i in tl.static_range(2):

@@ -38,9 +38,8 @@ def _facts(thing: Any) -> dict[str, str]:
         if not name.startswith("_")  # the compiler passes these
     ]
     paragraph = " ".join(inspect.cleandoc(function.__doc__ or "").split("\n\n")[0].split())
+    signature = str(inspect.Signature(parameters)).replace("triton.language.", "tl.")
     return {
-        "signature": re.sub(r"<(\S+): \d+>", r"\1", str(inspect.Signature(parameters))).replace(
-            "triton.language.", "tl."
-        ),
+        "signature": re.sub(r"<(\S+): \d+>|constexpr\[(.*?)\]", r"\1\2", signature),
         "summary": re.sub(r":\w+:(?=`)", "", paragraph).replace("``", "`"),
     }

@@ -11,11 +11,17 @@ from triton_katas.interpreter.compiler.reports import Compiled
 from triton_katas.submission.file import Submission
 from triton_katas.submission.syntax import calls
 
+_PRINT = "The interpreter prints anything. Compiled, `print` takes one string and then tensors."
+
+
+def lines_calling(tree: ast.Module, name: str) -> set[int]:
+    """Return the lines that the calls of a function stand on."""
+    return {n for call in calls(tree, name) for n in range(call.lineno, (call.end_lineno or 0) + 1)}
+
 
 def findings_in(harness: Harness, reports: Sequence[Compiled]) -> Iterator[Finding]:
     """Yield the findings in the reports of one call."""
-    assertions = calls(harness.submission.tree, "static_assert")
-    asserted = {n for call in assertions for n in range(call.lineno, (call.end_lineno or 0) + 1)}
+    asserted = lines_calling(harness.submission.tree, "static_assert")
     for report in reports:
         if refusal := report.refusal:
             file = harness.submission
@@ -50,6 +56,7 @@ def finding_of(
         lines.append(f"That is on line {refusal.line} of {where}.")
     elif not at_launch:
         line = _narrowed(file.tree, refusal.line, refusal.message)
+        lines += [_PRINT] * (line in lines_calling(file.tree, "print"))
         lines += [f"The launch is on line {call_line}."] if call_line else []
     if not (refusal.skippable and has_others):
         return Finding(refusal.code, "\n".join(lines), line)

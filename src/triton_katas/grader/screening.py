@@ -8,7 +8,7 @@ from dataclasses import replace
 from triton_katas.grader.findings import Finding, ordered
 from triton_katas.grader.harness import Harness
 from triton_katas.grader.host_calls import host_calls, rehearse
-from triton_katas.grader.refusals import findings_in
+from triton_katas.grader.refusals import findings_in, lines_calling
 from triton_katas.grader.session import Session
 from triton_katas.interpreter.launching.screening import screening
 from triton_katas.submission.file import Submission
@@ -31,13 +31,18 @@ def screen_calls(session: Session) -> list[Finding]:
 
 @contextmanager
 def screened(harness: Harness) -> Iterator[list[Finding]]:
-    """Interpret the launches in this block. After it, the list has what a GPU would refuse."""
+    """Interpret the launches in this block. After it, the list has what a GPU would refuse.
+
+    A refused `print` is only a warning, since printing is what one runs the interpreter for.
+    """
     findings: list[Finding] = []
     with screening(run=True) as reports:
         try:
             yield findings
         finally:
-            findings += findings_in(harness, reports)
+            for finding in findings_in(harness, reports) if reports else ():
+                prints = finding.line in lines_calling(harness.submission.tree, "print")
+                findings.append(finding.as_warning() if prints else finding)
 
 
 @contextmanager

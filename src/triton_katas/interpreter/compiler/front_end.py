@@ -35,7 +35,8 @@ from triton_katas.interpreter.device.libtriton import specialize
 from triton_katas.interpreter.operations import language
 from triton_katas.interpreter.operations.swapping import swapped
 
-_OUR_LIMITS = ("RecursionError", "MemoryError")  # which a browser meets sooner than a compiler
+# Limits that a browser meets sooner than a compiler, and whatever our builder cannot do.
+_OUR_LIMITS = re.compile(rf"^RecursionError|^MemoryError|\b{no_ir.Anything.__name__}\b")
 
 
 class FrontEnd:
@@ -67,7 +68,7 @@ class FrontEnd:
             return None
         except Exception as error:
             refusal = explained(error, self._twins.values(), launch)
-            if refusal.message.startswith(_OUR_LIMITS) or not self._is_new(refusal, launch.tuning):
+            if _OUR_LIMITS.search(refusal.message) or not self._is_new(refusal, launch.tuning):
                 return None
             return replace(report, refusal=refusal)
         return report

@@ -60,6 +60,9 @@ class Builder(Anything):
     def create_module(self) -> _Module:
         return _Module()
 
+    def create_split(self, _: Any) -> tuple[Anything, Anything]:
+        return Anything(), Anything()
+
     def get_function_ty(self, arguments: list[Any], results: list[Any]) -> tuple[int, int]:
         return len(arguments), len(results)
 
