@@ -2,6 +2,7 @@
 // query names, or the entry for an error that it quotes, is put first. site/search.py writes known.js.
 const [SETUP, QUERY, RESULT] = [0, 2, 3]; // the types of the theme's messages
 const ERROR_INDEX = "guides/errors/";
+const QUOTED_KERNEL = /\bat \d+:\d+:.*?\s\^(?=\s|$)/gs; // whose names and comments may say anything
 const MOST_WORDS = 10;
 const FILLER = /^(.{1,2}|the|and|but|are|was|has|not|for|from|with)$/i;
 
@@ -28,7 +29,7 @@ function learn(docs) {
 
 // The piece that ends last wins, since a traceback quotes code before it gives its reason.
 function errorEntry(query) {
-  const text = letters(query);
+  const text = letters(query.replace(QUOTED_KERNEL, ""));
   const found = KNOWN.errors.filter(([piece]) => text.includes(piece));
   const end = ([piece]) => text.lastIndexOf(piece) + piece.length;
   const last = found.sort((a, b) => end(b) - end(a) || b[0].length - a[0].length)[0];

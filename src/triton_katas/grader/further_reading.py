@@ -109,7 +109,10 @@ ERRORS = {
         "object has no attribute 'func'",
         "Only `range` and `static_range` iterators",
     ),
-    "return-in-loop": ("Cannot have `return` statements inside",),
+    "return-in-loop": (
+        "Cannot have `return` statements inside",
+        "loop body should only have one block",
+    ),
     "plain-function": ("Unsupported function referenced", "must be Tensor, not tensor"),
     "python-number": ("real number, not 'tensor'",),
     "torch-method": (

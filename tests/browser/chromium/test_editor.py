@@ -7,43 +7,23 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from triton_katas import catalog, spec
+from triton_katas import spec
 
-PROBLEM = catalog.find("iota")
-SOLUTION = PROBLEM.solution()
+from .editing import (
+    PAGE,
+    PATIENCE,
+    PROBLEM,
+    SOLUTION,
+    box,
+    check,
+    opened,
+    press,
+    printed,
+    run,
+    status,
+)
+
 STRAY = next(m for m in spec.load(PROBLEM.spec_path).mistakes if m.code == "out-of-bounds")
-PAGE = "problems/iota/"
-PATIENCE = 180_000  # milliseconds
-
-
-def box(page):
-    return page.get_by_role("textbox", name="Your solution")
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def status(page, start):
-    """Wait for the check to end, and return its verdict, which must begin like this."""
-    found = page.get_by_role("status")
-    expect(found).to_have_text(re.compile("^(?!Checking|Running)."), timeout=PATIENCE)
-    expect(found).not_to_contain_text("Looking for the cause", timeout=PATIENCE)
-    assert found.inner_text().startswith(start), found.inner_text()
-    return found.inner_text()
-
-
-def check(page, source, start):
-    box(page).fill(source)
-    press(page, "Check")
-    return status(page, start)
-
-
-def opened(visit, **options):
-    page = visit(PAGE, **options)
-    page.locator(".k-editor").scroll_into_view_if_needed()
-    page.wait_for_selector(".cm-content")
-    return page
 
 
 def test_a_session_from_starter_to_solved(visit):
@@ -74,18 +54,6 @@ def test_a_session_from_starter_to_solved(visit):
     assert "empty" in check(page, " ", "Could not judge")
     page.goto(page.url.removesuffix("iota/"))
     expect(page.locator("[data-slug=iota]")).to_contain_text("Solved")
-
-
-def printed(page):
-    """Return what the file printed, by its title."""
-    parts = page.locator(".k-editor__printed figure").all()
-    return {p.locator("figcaption").inner_text(): p.locator("pre").inner_text() for p in parts}
-
-
-def run(page, source, start):
-    box(page).fill(source)
-    press(page, "Run")
-    return status(page, start)
 
 
 def test_run_shows_what_python_would_and_check_says_whose_call_it_shows(visit):
@@ -134,6 +102,13 @@ def test_run_shows_what_python_would_and_check_says_whose_call_it_shows(visit):
     expect(page.locator(".k-editor__printed")).to_contain_text("began")
     press(page, "Stop")
     status(page, "Stopped")
+
+
+def test_a_plain_global_is_refused_as_a_gpu_would(visit):
+    source = SOLUTION.replace("@triton.jit", "ONE = 1\n\n@triton.jit").replace(" < n", " < n * ONE")
+    line = next(i for i, text in enumerate(source.splitlines(), 1) if "* ONE" in text)
+    verdict = check(opened(visit), source, "Failed")
+    assert f"Line {line}" in verdict and "Cannot access global variable ONE" in verdict
 
 
 def test_results_outlast_the_page_and_say_when_they_are_out_of_date(visit):

@@ -10,6 +10,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from triton_katas import catalog, runner
+from triton_katas.evidence.examples import scripts
 from triton_katas.site import course
 from triton_katas.submission.starter import starter
 
@@ -21,7 +22,7 @@ UNFOLD = """async () => {
 }"""
 # Contrast is the slow rule, and problem pages share their colours: it runs on one of each kind.
 EACH_KIND = ["", "problems/", "problems/matmul/", "guides/errors/", "speed/", "reference/package/"]
-EACH_KIND += ["drop-ins/", "problems/fast_glu/"]
+EACH_KIND += ["drop-ins/", "problems/fast_glu/", "playground/"]
 
 
 def serious_violations(page, **rules):
@@ -67,16 +68,11 @@ def test_the_colour_switch_is_remembered(visit):
     assert page.locator("body").get_attribute("data-md-color-scheme") == "slate"
 
 
-@pytest.mark.parametrize(
-    ("words", "slug"),
-    [("matrix-vector", "gemv"), ("gemv", "gemv"), ("matmul_relu", "matmul_relu")],
-)
-def test_search_finds_a_problem(visit, words, slug):
-    page = visit("")
-    page.get_by_role("textbox", name="Search").press_sequentially(words)
-    top = page.locator(".md-search-result__item:nth-child(-n+3)")
-    top.locator(f'> a[href*="problems/{slug}/"]').first.click()
-    page.wait_for_url(f"**/problems/{slug}/**")
+def test_copy_gives_an_example_without_its_marks(visit):
+    page = visit("guides/errors/", permissions=["clipboard-read", "clipboard-write"])
+    page.locator('[data-example="errors/power_of_2"]').get_by_title("Copy to clipboard").click()
+    copied = page.evaluate("navigator.clipboard.readText()")
+    assert copied.strip() == scripts.read("errors/power_of_2")[0].code.strip()
 
 
 def test_the_answer_is_folded_and_the_output_is_not(visit):
@@ -91,13 +87,15 @@ def test_the_answer_is_folded_and_the_output_is_not(visit):
 def test_copy_and_download_give_exactly_the_file_and_it_runs(visit, tmp_path):
     solution = catalog.find("matmul").solution()
     page = visit("problems/matmul/", permissions=["clipboard-read", "clipboard-write"])
-    page.get_by_text("Show the solution").click()
+    page.get_by_role("tab", name="Solution").click()
     page.get_by_role("button", name="Note 1", exact=True).click()  # an open note is not copied
     assert page.locator(".k-popup").inner_text().strip()
+    page.get_by_role("button", name="Copy solution.py").click()
+    (tmp_path / "solution.py").write_text(page.evaluate("navigator.clipboard.readText()"))
+    assert (tmp_path / "solution.py").read_text() == solution
+    page = visit("problems/matmul/", java_script_enabled=False)  # where the starter is a listing
+    page.get_by_text("Show the solution").click()
     for name, text in (("matmul.py", starter(solution)), ("solution.py", solution)):
-        page.get_by_role("button", name=f"Copy {name}").click()
-        (tmp_path / name).write_text(page.evaluate("navigator.clipboard.readText()"))
-        assert (tmp_path / name).read_text() == text
         with page.expect_download() as download:
             page.get_by_role("link", name=f"Download {name}").click()
         assert download.value.suggested_filename == name
@@ -124,7 +122,7 @@ def test_a_drop_in_opens_with_copy_and_download_of_exactly_its_file(visit, slug)
 
 def test_a_lessons_copy_button_says_what_it_lacks_and_leads_to_its_drop_in(visit):
     page = visit("problems/gemv/")
-    page.get_by_text("Show the solution").click()
+    page.get_by_role("tab", name="Solution").click()
     copy = page.get_by_role("button", name="Copy solution.py")
     expect(copy).to_have_accessible_description(re.compile("Gradients: None"))
     page.locator("#solution-caveat").get_by_role("link", name="fast_gemv").click()

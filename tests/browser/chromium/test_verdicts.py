@@ -11,8 +11,8 @@ from triton_katas.submission.starter import starter
 PROBLEMS = {problem.slug: problem for problem in catalog.exercises()}
 STYLES = runpy.run_path(str(Path(__file__).parents[2] / "grader" / "styles.py"))
 SAMPLES = sorted(STYLES["SAMPLES"].glob("*/*.py"))
-# What `katas check` learns by compiling. The interpreter finds only some of it.
-NEEDS_THE_COMPILER = {"compile-error", "shared-memory", "grid-limit", "cpu-tensor", "no-allocator"}
+# What `katas check` learns by compiling, past the front end. The interpreter finds some of it.
+NEEDS_THE_COMPILER = {"shared-memory", "grid-limit", "cpu-tensor", "no-allocator"}
 
 START = """async () => {
     const { Grader } = await import("./assets/editor/grader.js");
