@@ -51,7 +51,7 @@ export function completion(cm, code) {
     return !whole && cm.acceptCompletion(view);
   };
   // An Esc that closes the list does not hand Tab back to the page.
-  const escape = (view) => cm.closeCompletion(view) && (code.working = true);
+  const escape = ({ state }) => { if (cm.selectedCompletion(state)) code.working = true; };
 
   return [
     cm.autocompletion({ override: [offer], icons: false, defaultKeymap: false, interactionDelay: 0 }),

@@ -31,9 +31,9 @@ def test_the_list_takes_no_key_that_was_meant_for_the_code(visit):
     typed(page, "t = tl.float32")
     expect(page.locator(CHOSEN)).to_have_text("float32")
     page.keyboard.press("Enter")
-    page.keyboard.type("tl.su")
+    page.keyboard.type("tl.sum")
     expect(page.locator(CHOSEN)).to_contain_text("sum(input, axis=None")
     page.keyboard.press("Escape")
     page.keyboard.press("Tab")
     page.keyboard.type("# note")
-    assert page.locator(".cm-line").all_text_contents() == ["t = tl.float32", "tl.su   # note"]
+    assert page.locator(".cm-line").all_text_contents() == ["t = tl.float32", "tl.sum  # note"]

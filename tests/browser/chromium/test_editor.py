@@ -92,7 +92,7 @@ def test_run_shows_what_python_would_and_check_says_whose_call_it_shows(visit):
 
     address = page.url
     page.get_by_role("button", name="Read why").first.click()
-    expect(page.locator(".k-why")).to_contain_text("mask")
+    expect(page.locator(".k-why:visible")).to_contain_text("mask")
     assert page.url == address
     links = page.locator(".k-why a").evaluate_all("(links) => links.map((link) => link.href)")
     assert all(page.request.get(link).ok for link in links if link.startswith(address[:16]))

@@ -75,6 +75,8 @@ def test_each_message_of_the_index_finds_its_entry(visit):
     page = visit("guides/errors/")
     messages = page.eval_on_selector_all(".k-example__error", MESSAGES)
     assert len(dict(messages)) >= 45
+    # Our memory check's own message has one entry, whichever example it stops.
+    messages = [("out-of-bounds" if "MemoryFault" in t else a, t) for a, t in messages]
     messages += [(anchor, text.rpartition("^\n")[2]) for anchor, text in messages if "^\n" in text]
     assert missed(page, [(f"guides/errors/#{anchor}", text) for anchor, text in messages]) == []
 

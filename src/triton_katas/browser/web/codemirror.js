@@ -1,6 +1,6 @@
 // The parts of CodeMirror that docs/assets/editor/ uses.
 export {
-  acceptCompletion, autocompletion, closeCompletion, completionKeymap, selectedCompletion,
+  acceptCompletion, autocompletion, completionKeymap, selectedCompletion,
 } from "@codemirror/autocomplete";
 export { Annotation } from "@codemirror/state";
 export {
