@@ -20,6 +20,13 @@ UNFOLD = """async () => {
     await document.fonts.ready;
     await new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)));
 }"""
+# The middle 70% of a label's box is ink.
+COLLIDING_LABELS = """() => [...document.querySelectorAll(".k-pic__ticks")].flatMap((ticks) => {
+    const boxes = [...ticks.children].map((label) => label.getBoundingClientRect());
+    const meet = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 0.5
+        && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 0.3 * a.height;
+    return boxes.filter((a, i) => boxes.slice(0, i).some((b) => meet(a, b)));
+})"""
 # Contrast is the slow rule, and problem pages share their colours: it runs on one of each kind.
 EACH_KIND = ["", "problems/", "problems/matmul/", "guides/errors/", "speed/", "reference/package/"]
 EACH_KIND += ["drop-ins/", "problems/fast_glu/", "playground/"]
@@ -38,6 +45,7 @@ def test_a_page_fits_a_phone_and_is_accessible(visit, address):
     page = visit(address, **PHONE)
     page.evaluate(UNFOLD)
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    assert page.evaluate(COLLIDING_LABELS) == []
     assert serious_violations(page, **{"color-contrast": {"enabled": False}}) == []
 
 
