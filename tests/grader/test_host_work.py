@@ -1,5 +1,7 @@
 """The host's copies and waits are listed alike by real torch and by the browser's stand-in."""
 
+import sys
+
 import pytest
 
 # `x` is a transposed (4, 6) of float32, and `n` one integer. Each line has what it must list.
@@ -39,6 +41,8 @@ def listed(kind, facts=None):
         from triton_katas.browser import standin
 
         standin.install(facts)
+        for name in ("spec.tensors", "grader.host_work"):  # if preloaded, they hold the real torch
+            sys.modules.pop(f"triton_katas.{name}", None)
     elif kind == "pretended":
         interpreter.pretend_cuda()
     import torch

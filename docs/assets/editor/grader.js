@@ -21,7 +21,7 @@ export class Grader {
     this.worker.onerror = (event) => this.on_broken({ why: event.message ?? "its script did not load" });
   }
 
-  // Calls a Python function such as "worker.check": see browser/calls.py. Each of its steps may take
+  // Calls a Python function such as "worker.check": see browser/bridge.py. Each of its steps may take
   // `seconds`. `on` may have printed(text, title), and a listener for whatever else the function
   // tells, such as doing(what) and failed(verdict).
   //

@@ -1,4 +1,4 @@
-// The web worker: runs triton_katas.browser.calls under limits, and reports to grader.js.
+// The web worker: runs triton_katas.browser.bridge under limits, and reports to grader.js.
 import { MEMORY_BYTES, PRINTED_CHARACTERS } from "./limits.js";
 import { startPython } from "./python.js";
 

@@ -9,12 +9,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from triton_katas import interpreter
-from triton_katas.browser import standin, wasm32
+from triton_katas.browser import bridge, standin, wasm32
 from triton_katas.interpreter.device import libtriton
 
 
 def start() -> tuple[Callable[..., str], str]:
-    """Return the function `calls.call`, and Triton's version."""
+    """Return the function `bridge.call`, and Triton's version."""
     os.environ["TRITON_INTERPRET"] = "1"
     sys.dont_write_bytecode = True
     wasm32.install()
@@ -25,10 +25,10 @@ def start() -> tuple[Callable[..., str], str]:
 
     triton.knobs.runtime.interpret = True  # pinned, whatever a file does to the variable
     interpreter.pretend_cuda()
-    from triton_katas.browser import calls, worker  # noqa: F401 (ready before the first call)
+    from triton_katas.browser import worker  # noqa: F401 (ready before the first call)
 
     gc.freeze()  # so that collecting after each check looks only at what that check made
-    return calls.call, str(triton.__version__)
+    return bridge.call, str(triton.__version__)
 
 
 def _no_thread(self: threading.Thread) -> None:

@@ -1,4 +1,4 @@
-"""What the editor's buttons call, by way of `calls`: `check`, `run`, `play` and `draw`.
+"""What the editor's buttons call, by way of `bridge`: `check`, `run`, `play` and `draw`.
 
 It finds the problems beside the package, where `bundle` put them.
 """
@@ -13,16 +13,16 @@ from pathlib import Path
 from typing import Any
 
 from triton_katas import interpreter, spec
-from triton_katas.browser.calls import FILENAME, Answer, Page, submission, verdict
+from triton_katas.browser.bridge import FILENAME, Answer, Page, submission, verdict
 from triton_katas.grader import transcript
 from triton_katas.grader.cost.book import Book
 from triton_katas.grader.cost.counting import after_pass
 from triton_katas.grader.cost.launch_costs import Sheet
 from triton_katas.grader.cost.meter import Meter
+from triton_katas.grader.early_refusals import screen_calls, screened
 from triton_katas.grader.findings import Finding, OutOfTime, Rejected, Unchecked, ordered
 from triton_katas.grader.harness import Harness, patched
 from triton_katas.grader.judge import judge
-from triton_katas.grader.screening import screen_calls, screened
 from triton_katas.grader.session import Session, Task
 from triton_katas.grader.tracebacks import as_python_prints
 from triton_katas.plumbing.terminal import printable
