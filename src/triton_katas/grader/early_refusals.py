@@ -15,14 +15,14 @@ from triton_katas.submission.file import Submission
 
 
 def screen_calls(session: Session) -> list[Finding]:
-    """Make the calls that `compile_calls` always compiles, and return what is refused."""
+    """Make the call of `run()` and of each case that needs no GPU, and return what is refused."""
     findings: list[Finding] = []
     file = Submission(session.submission.source, session.submission.filename)  # to load anew
     session = replace(session, submission=file)
     with _as_on_a_gpu(), screening(run=False) as reports:
-        for needed, advisory, action in host_calls(session, gpu_only=False):
-            if not needed or any(finding.severity == "error" for finding in findings):
-                continue
+        for _, advisory, action in host_calls(session, gpu_only=False):
+            if any(finding.severity == "error" for finding in findings):
+                break
             done = len(reports)
             found = [*rehearse(session, action), *findings_in(session, reports[done:])]
             findings += [finding.as_warning() if advisory else finding for finding in found]

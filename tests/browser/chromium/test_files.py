@@ -34,6 +34,8 @@ def leads_somewhere(site, source, link):
     target = target / "index.html" if target.is_dir() else target
     if not (target.is_file() and target.is_relative_to(site)):
         return False
+    if target == site / "playground/index.html" and url.fragment.startswith("code="):
+        return True  # test_playground.py reads each of these
     return not url.fragment or unquote(url.fragment) in read(target).ids
 
 

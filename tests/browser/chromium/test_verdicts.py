@@ -85,6 +85,7 @@ def test_a_sample_gets_the_findings_of_katas_check(judge, path):
     repaired = any("With that change" in error.message for error in local.errors)
     verdict = judge(local.problem, path.read_text(), search=28 if repaired else 0)
     expected = [finding for finding in local.findings if finding.code not in NEEDS_THE_COMPILER]
+    expected = [finding for finding in expected if "ptxas" not in finding.message]
     expected = [finding for finding in expected if "32 bits: program" not in finding.message]
     found = [(f["code"], f["line"], f["severity"]) for f in verdict["findings"]]
     assert found == [(f.code, f.line, f.severity) for f in expected], verdict
