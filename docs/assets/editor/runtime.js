@@ -36,9 +36,15 @@ async function openCache(current) {
   }
 }
 
+// As in a file's address. Code that ran here, which may have come in a link, can write to the cache.
+async function digest(bytes) {
+  const hash = new Uint8Array(await crypto.subtle.digest("SHA-256", bytes), 0, 8);
+  return Array.from(hash, (byte) => byte.toString(16).padStart(2, "0")).join("");
+}
+
 async function load({ url, size }, cache, count) {
   const kept = await cache?.match(url).then((found) => found?.arrayBuffer()).catch(() => {});
-  if (kept?.byteLength === size) {
+  if (kept && url.includes(`/${await digest(kept)}/`)) {
     count(size);
     return kept;
   }

@@ -174,6 +174,18 @@ def test_nothing_heavy_loads_and_nothing_runs_until_asked_and_then_it_is_kept(vi
     assert not [url for url in urls if url.endswith((".zip", ".gzip"))]
 
 
+def test_a_kept_file_that_was_changed_is_fetched_again(visit):
+    load = """async () => {
+        const { fetched, located } = await import("../../assets/editor/runtime.js");
+        const files = await located(), { url, size } = files["language.json"];
+        await fetched(files, ["language.json"], () => {});
+        const cache = await caches.open((await caches.keys())[0]);
+        await cache.put(url, new Response(new Uint8Array(size)));
+        return new TextDecoder().decode((await fetched(files, ["language.json"], () => {}))[0]);
+    }"""
+    assert '"arange"' in opened(visit).evaluate(load)
+
+
 def test_runaway_code_ends_in_a_message_and_the_next_check_works(visit):
     page = opened(visit)
     box(page).fill("print('began')\nwhile True: pass")
