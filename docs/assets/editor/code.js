@@ -4,7 +4,7 @@ import { located } from "./runtime.js";
 const MODIFIERS = ["Shift", "Control", "Alt", "Meta"];
 
 export class Code {
-  constructor(area, { onEdit, onCheck, onRun = onCheck }) {
+  constructor(area, { onEdit, onCheck, onRun }) {
     Object.assign(this, { area, onEdit, onCheck, onRun, findings: [], marked: null, working: false });
     area.addEventListener("input", () => onEdit(area.value));
     area.addEventListener("keydown", (event) => this.plainKey(event));

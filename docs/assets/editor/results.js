@@ -8,7 +8,7 @@ import { show, showVerdict } from "./verdict.js";
 const FORMAT = 1;
 
 export class Results {
-  // `draw(args)` resolves to a picture's facts. They are stored under `key`.
+  // `draw(args)` resolves to a picture's facts. The results are stored under `key`.
   constructor(root, code, { draw, key }) {
     Object.assign(this, { root, code, draw, key, shown: null });
     this.status = root.querySelector(".k-verdict");
@@ -65,7 +65,7 @@ export class Results {
 
   lineNow(line) {
     if (!this.stale) return line;
-    return this.tracked ? this.code.lineNow?.(line) ?? null : null;
+    return this.tracked ? this.code.lineNow(line) : null;
   }
 
   // Call it whenever the code may have changed.

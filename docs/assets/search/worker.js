@@ -10,6 +10,7 @@ const sections = new Map(); // by location
 const named = new Map(); // the locations of pages, by `squeezed` name
 const asked = []; // queries that await their results
 
+const pageOf = (location) => location.split("#")[0];
 const squeezed = (text) => text.toLowerCase().replace(/[^a-z0-9]/g, "");
 const letters = (text) => squeezed(text).replace(/\d/g, ""); // as in grader/further_reading.py
 
@@ -53,12 +54,11 @@ function result(location) {
     const { title, text } = sections.get(each);
     return { location: each, title, text: text.match(/<p>.*?<\/p>/s)?.[0] ?? "", score: 1, terms: {} };
   };
-  return [...new Set([location, location.split("#")[0]])].map(shown);
+  return [...new Set([location, pageOf(location)])].map(shown);
 }
 
 function ranked(query, results) {
   const first = [...(named.get(squeezed(query)) ?? errorEntry(query))].filter((each) => sections.has(each));
-  const pageOf = (location) => location.split("#")[0];
   const others = results.filter(([{ location }]) => !first.map(pageOf).includes(pageOf(location)));
   return [...first.map(result), ...others];
 }

@@ -55,6 +55,14 @@ def test_typing_a_name_leads_to_its_problem(visit):
     page.wait_for_url("**/problems/gemv/**")
 
 
+def test_part_of_a_title_finds_its_problem(visit):
+    page = visit("")
+    page.get_by_role("textbox", name="Search").press_sequentially("matrix-vector")
+    top = page.locator(".md-search-result__item:nth-child(-n+3)")
+    top.locator('> a[href*="problems/gemv/"]').first.click()
+    page.wait_for_url("**/problems/gemv/**")
+
+
 def test_each_slug_title_and_usual_name_gives_its_page_first(visit):
     names = [(p.slug, name) for p in catalog.problems() for name in (p.slug, p.title)]
     names += [("int8_matmul", "quantization"), ("grouped_gemm", "MoE"), ("flash_attention", "GQA")]
