@@ -10,12 +10,20 @@ from unittest import mock
 import torch
 import torch.nn.functional as F
 from fast_adamw import fast_adamw
+from fast_attention import fast_attention
 from fast_glu import fast_glu
 from fast_linear_cross_entropy import fast_linear_cross_entropy
+from fast_matmul import fast_linear
 from fast_rms_norm import fast_rms_norm
 from fast_rope import fast_rope
 from torch.utils.checkpoint import checkpoint
-from transformers import AutoModelForCausalLM, LlamaConfig
+from transformers import (
+    AttentionInterface,
+    AttentionMaskInterface,
+    AutoModelForCausalLM,
+    LlamaConfig,
+)
+from transformers.masking_utils import sdpa_mask
 from transformers.models.llama import modeling_llama
 
 LLAMA_1B = {
@@ -78,6 +86,25 @@ def next_token_loss(model, head, tokens):
 
 
 # --8<-- [end:patch]
+# --8<-- [start:products]
+def attention(module, q, k, v, mask, scaling, dropout=0.0, **_):
+    causal = mask is None and q.shape[2] > 1  # a single query comes after all the cached keys
+    out = fast_attention(q, k, v, mask, dropout, causal, scale=scaling, enable_gqa=True)
+    return out.transpose(1, 2), None
+
+
+def with_products_too(model):
+    AttentionInterface.register("fast", attention)
+    AttentionMaskInterface.register("fast", sdpa_mask)  # or a padding mask would be dropped
+    model.set_attn_implementation("fast")
+    lean = [block.mlp.down_proj for block in model.model.layers[:4]]
+    for linear in model.model.modules():
+        if isinstance(linear, torch.nn.Linear) and linear not in lean:
+            linear.forward = partial(fast_linear, weight=linear.weight, bias=linear.bias)
+    return with_drop_ins(model)
+
+
+# --8<-- [end:products]
 def as_it_comes(model):
     return lambda tokens: model(tokens, labels=tokens).loss, partial(torch.optim.AdamW, fused=True)
 
@@ -140,7 +167,8 @@ def main():
     else:  # with TRITON_INTERPRET=1: the losses mean something, and the speeds do not
         device, sizes, dtype, shape = "cpu", TINY, torch.float32, (4, 2, 8)
         ways = {"eager": as_it_comes}
-    for name, prepare in (ways | {"drop-ins": with_drop_ins}).items():
+    ways |= {"five drop-ins": with_drop_ins, "seven drop-ins": with_products_too}
+    for name, prepare in ways.items():
         gc.collect()
         if on_gpu:
             torch.cuda.empty_cache()

@@ -3,6 +3,9 @@
 
 It refuses dropout, float64, heads wider than 256 and a second derivative.
 
+The first kernels are plain Triton, for any input and GPU. The last is Gluon, for large float16 and
+bfloat16 inputs with no `attn_mask`, on an H100 or H200 under Triton 3.6 or 3.7.
+
 In the kernels, q is (B, H, L, D), k is (B, H / group, S, D), v is (B, H / group, S, E) and the
 mask is (B, H, L, S). A tensor comes as a pointer with its strides, or as a descriptor with None.
 `scale_2` is the scale times log2(e), for `tl.exp2`.
@@ -29,6 +32,20 @@ LOWEST = tl.constexpr(torch.finfo(torch.float32).min)
 FUSED = tl.constexpr(0)  # one multiply-add scales a score, shifts it and turns it to base 2
 PLAIN = tl.constexpr(1)  # step by step, as an additive mask, a scale under 0 or float32 needs
 SHORT = tl.constexpr(2)  # a row's keys are one tile, so there is time to make up for rounding
+# Where the Hopper kernel's count of tiles starts. Its last draw clears it, and no arithmetic makes
+# the upper half, a signalling NaN. So new memory needs no launch to zero it.
+COUNTING = tl.constexpr(0x7FA5C3E1_1F9B4D27)
+
+# Gluon changes from release to release, and has no interpreter. These are the ones that we ran.
+GLUON = triton.__version__.startswith(("3.6.", "3.7.")) and not INTERPRETED
+if GLUON:
+    from triton.experimental import gluon
+    from triton.experimental.gluon import language as gl
+    from triton.experimental.gluon.language.nvidia import hopper
+    from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
+    from triton.experimental.gluon.nvidia.hopper import TensorDescriptor as GluonDescriptor
+else:
+    gluon = triton  # the Gluon kernel is then defined, and never launched
 
 
 @triton.constexpr_function
@@ -337,6 +354,490 @@ def key_gradient_kernel(
         store(dv_out, dv_strides, b, first // heads, n, S, dv, 1.0, E)
 
 
+# The Hopper kernel, in Gluon. It makes the output or gradients, as its `Build`, T, says. Each group
+# of four warps holds 64 rows of one or two tensors in a slot, while two others stream past in rings
+# of blocks. For dk and dv it holds keys, and otherwise queries. One more warp does all the loading.
+
+
+@gluon.jit
+def find_tile(tile, sizes, T):
+    """Return a tile's batch, first head and first row.
+
+    Tiles are numbered `together` heads at a time, for the L2 cache, and the longest first. Queries
+    are tiled from the end, so that a part tile is the shortest. Its first rows are then negative.
+    """
+    tiles, together, heads, H, L, S, _group = sizes
+    per_head = gl.cdiv(S if T.keys else L, 64 * T.groups)
+    left = (tiles - 1 - tile) // (together * per_head) * together  # the last lot is a whole one
+    first = gl.maximum(tiles // per_head - left - together, 0)
+    lot, tile = tiles // per_head - left - first, tile - first * per_head
+    head, rank = (first + tile % lot) * heads, tile // lot
+    row = rank * 64 * T.groups if T.keys else (gl.cdiv(L, 64) - (rank + 1) * T.groups) * 64
+    return head // H, head % H, row
+
+
+@gluon.jit
+def reach(row, ROWS: tl.constexpr, sizes, T):
+    """Return the range of blocks that ROWS held rows need. Those before row 0 get one block."""
+    L, S = sizes[4], sizes[5]
+    if T.keys:
+        stop = gl.cdiv(L, T.block)
+        return gl.minimum(row // T.block, stop) if T.causal else 0, stop
+    else:
+        stop = gl.cdiv(gl.minimum(S, row + ROWS) if T.causal else S, T.block)
+        return 0, gl.where(row + ROWS > 0, stop, 1)
+
+
+@gluon.jit
+def draw(counter_ptr, tiles):
+    """Return the next tile that no program has taken, or a number from `tiles` up."""
+    tile = gl.atomic_add(counter_ptr, 1, sem="relaxed") - COUNTING
+    while (tile < 0) | (tile >= tiles + gl.num_programs(0)):  # program 0 has yet to set it
+        tile = gl.atomic_add(counter_ptr, 1, sem="relaxed") - COUNTING
+    if tile == tiles + gl.num_programs(0) - 1:  # the very last draw
+        gl.store(counter_ptr, 0)
+    return tile.to(gl.int32)
+
+
+@gluon.jit
+def load_tiles(load, T):
+    """Take tiles until none is left. Tell each group where it is, and keep both rings full."""
+    held_descs, stream_descs, notes_desc, counter_ptr, slots, rings, notes, sizes = load
+    tiles, _together, heads, H, _L, _S, group = sizes
+    held, _places_ptr, loaded, _vacant = slots
+    if gl.program_id(0) == 0:
+        gl.atomic_xchg(counter_ptr, COUNTING + gl.num_programs(0).to(gl.int64), sem="relaxed")
+    tile, i, at = gl.program_id(0), 0, 0
+    while tile < tiles:
+        b, first, row = find_tile(tile, sizes, T)
+        for g in gl.static_range(T.groups):
+            slot = announce(slots, i, g, (b, first, row), T)
+            mbarrier.expect(loaded.index(slot), len(held) * held_descs[0].block_type.nbytes)
+            corner = [b, first // group if T.keys else first, row + 64 * g, 0]
+            for j in gl.static_range(len(held)):
+                tma.async_copy_global_to_shared(
+                    held_descs[j], corner, loaded.index(slot), held[j].index(slot)
+                )
+        start, stop = reach(row, 64 * T.groups, sizes, T)
+        for h in range(first, first + heads):
+            for block in range(stop - 1, start - 1, -1):
+                for j in gl.static_range(2):
+                    blocks, full, free = rings[j]
+                    stage = at % T.stages
+                    mbarrier.wait(free.index(stage), at // T.stages & 1 ^ 1)
+                    mbarrier.expect(full.index(stage), T.block * (2 * T.width + 4 * T.keys))
+                    corner = [b, h if T.keys else h // group, block * T.block, 0]
+                    tma.async_copy_global_to_shared(
+                        stream_descs[j], corner, full.index(stage), blocks.index(stage)
+                    )
+                    if T.keys:  # the queries come with their maxima, and dout with its deltas
+                        line = [(b * H + h) * 3 + 1 - j, block * T.block]
+                        tma.async_copy_global_to_shared(
+                            notes_desc, line, full.index(stage), notes[j].index(stage)
+                        )
+                at += 1
+        tile, i = draw(counter_ptr, tiles), i + 1
+    for g in gl.static_range(T.groups):
+        mbarrier.arrive(loaded.index(announce(slots, i, g, (-1, 0, 0), T)))
+
+
+@gluon.jit
+def announce(slots, i, GROUP: tl.constexpr, place, T):
+    """Wait for a group's i-th slot to be vacant, note a tile's place for it, and return it."""
+    slot = i % T.slots * T.groups + GROUP
+    mbarrier.wait(slots[3].index(slot), i // T.slots & 1 ^ 1)
+    for j in gl.static_range(3):
+        gl.store(slots[1] + 4 * slot + j, place[j])
+    return slot
+
+
+@gluon.jit
+def claim(slots, i, GROUP: tl.constexpr, T):
+    """Wait for a group's i-th tile. Return its slot and its place, whose batch is -1 at the end."""
+    slot = i % T.slots * T.groups + GROUP
+    mbarrier.wait(slots[2].index(slot), i // T.slots & 1)
+    place_ptr = slots[1] + 4 * slot
+    return slot, gl.load(place_ptr), gl.load(place_ptr + 1), gl.load(place_ptr + 2)
+
+
+@gluon.jit
+def vacate(slots, slot):
+    """Give a slot back, once its results have left it."""
+    tma.store_wait(0)
+    mbarrier.arrive(slots[3].index(slot))
+
+
+@gluon.jit
+def vacate_other(slots, i, GROUP: tl.constexpr, T):
+    """With two slots, the tile before gives its own back only now, so that nothing waits."""
+    if T.slots == 2:  # noqa: SIM102 - this one is decided at compile time
+        if i > 0:
+            vacate(slots, (i - 1) % 2 * T.groups + GROUP)
+
+
+@gluon.jit
+def deliver(descs, results, slots, slot, b, h, row, T):
+    """Store a group's results by way of the slot that held its inputs."""
+    if row >= 0:
+        for j in gl.static_range(len(results)):
+            contents(slots, slot)[j].store(results[j].to(descs[j].dtype))
+        hopper.fence_async_shared()
+        for j in gl.static_range(len(results)):
+            tma.async_copy_shared_to_global(descs[j], [b, h, row, 0], slots[0][j].index(slot))
+    if T.slots == 1:
+        vacate(slots, slot)
+
+
+@gluon.jit
+def flat(buffer):
+    return buffer.reshape([buffer.shape[2], buffer.shape[3]])
+
+
+@gluon.jit
+def contents(slots, slot):
+    """Return the one or two matrices that a slot holds."""
+    held = ()
+    for j in gl.static_range(len(slots[0])):
+        held += (flat(slots[0][j].index(slot)),)
+    return held
+
+
+@gluon.jit
+def take(ring, at):
+    """Wait for a ring's block number `at`, and return it."""
+    blocks, full, _free = ring
+    mbarrier.wait(full.index(at % blocks.shape[0]), at // blocks.shape[0] & 1)
+    return flat(blocks.index(at % blocks.shape[0]))
+
+
+@gluon.jit
+def give(ring, at):
+    """Say that this group is done with a ring's block number `at`."""
+    mbarrier.arrive(ring[2].index(at % ring[0].shape[0]))
+
+
+@gluon.jit
+def pin(ring, at, T):
+    """Wait for a block that is already there. ptxas cannot lift a later wait over this branch."""
+    if T.pinned:
+        take(ring, at)
+
+
+@gluon.jit
+def turn(turns, at, GROUP: tl.constexpr, T):
+    """Wait for the group before to start its products, so that their softmaxes do not coincide."""
+    if T.turns:
+        mbarrier.wait(turns.index(GROUP), at & 1 ^ (GROUP == 0))
+
+
+@gluon.jit
+def next_turn(turns, GROUP: tl.constexpr, T):
+    if T.turns:
+        mbarrier.arrive(turns.index((GROUP + 1) % T.groups))
+
+
+@gluon.jit
+def skip(rings, at, count, GROUP: tl.constexpr, T):
+    """Let blocks pass that only another group needs."""
+    for _ in range(count):
+        turn(rings[2], at, GROUP, T)
+        next_turn(rings[2], GROUP, T)
+        for j in gl.static_range(2):
+            take(rings[j], at)
+            give(rings[j], at)
+        at += 1
+    return at
+
+
+@triton.constexpr_function
+def sum_layout(columns):
+    """Return how a group's tensor cores spread a (64, columns) sum over its threads."""
+    return gl.NVMMADistributedLayout([3, 0], [4, 1], [16, columns, 16])
+
+
+@gluon.jit
+def no_sums(COLUMNS: tl.constexpr):
+    return gl.zeros([64, COLUMNS], gl.float32, sum_layout(COLUMNS))
+
+
+@gluon.jit
+def start_inner(x, y):
+    """Start x @ y.T on the tensor cores, and return without waiting."""
+    sums = no_sums(y.shape[0])
+    return hopper.warpgroup_mma(x, y.permute((1, 0)), sums, use_acc=False, is_async=True)
+
+
+@gluon.jit
+def narrow(x, T, like):
+    """Return weights as the left side of a product. They stay in the same threads' registers."""
+    return gl.convert_layout(x.to(like.dtype), gl.DotOperandLayout(0, sum_layout(T.width), 2))
+
+
+@gluon.jit
+def column(x, like):
+    return gl.convert_layout(x, gl.SliceLayout(1, like.type.layout))[:, None]
+
+
+@gluon.jit
+def coordinates(x):
+    rows = gl.arange(0, 64, gl.SliceLayout(1, x.type.layout))
+    return rows[:, None], gl.arange(0, x.shape[1], gl.SliceLayout(0, x.type.layout))[None, :]
+
+
+@gluon.jit
+def hide_keys(x, row, block, S, fill, T):
+    """Return x with `fill` for the keys past the end, and past the diagonal if causal."""
+    rows, cols = coordinates(x)
+    last = gl.minimum(S - 1, row + rows) if T.causal else S - 1
+    return gl.where(cols <= last - block * T.block, x, fill)
+
+
+@gluon.jit
+def by_thread(x):
+    """Return x with a row's four threads on axis 2, so that axes 1 and 3 reduce with no shuffle."""
+    return x.reshape(64, x.shape[1] // 8, 4, 2)
+
+
+@gluon.jit
+def soften(scores, top, scale_2):
+    """Return the new maxima, the weights under them, and each thread's sums of those."""
+    most = gl.max(gl.max(gl.max(by_thread(scores), 1), 2), 1)
+    top = gl.maximum(top, gl.convert_layout(most, top.type.layout) * scale_2)
+    weights = gl.exp2(scores * scale_2 - top[:, None])
+    return top, weights, gl.sum(gl.sum(by_thread(weights), 1), 2)
+
+
+@gluon.jit
+def output_tile(work, i, slot, b, h, row, at, GROUP: tl.constexpr, T):
+    """Return a group's output. A block's softmax runs while the one before meets its values."""
+    stats_ptr, slots, rings, _notes, sizes, _scale, scale_2 = work
+    H, L, S = sizes[3], sizes[4], sizes[5]
+    keys, values, turns = rings
+    blocks = reach(row + 64 * GROUP, 64, sizes, T)[1]
+    at = skip(rings, at, reach(row, 64 * T.groups, sizes, T)[1] - blocks, GROUP, T)
+    q, row = contents(slots, slot)[0], row + 64 * GROUP
+    turn(turns, at, GROUP, T)
+    scores = start_inner(q, take(keys, at))
+    next_turn(turns, GROUP, T)
+    scores = hopper.warpgroup_mma_wait(0, deps=[scores])
+    give(keys, at)
+    top = gl.full([64], LOWEST, gl.float32, gl.SliceLayout(1, scores.type.layout))
+    top, p, total = soften(hide_keys(scores, row, blocks - 1, S, -float("inf"), T), top, scale_2)
+    p, acc = narrow(p, T, q), no_sums(T.width)
+    vacate_other(slots, i, GROUP, T)
+    for _ in range(blocks - 1):
+        turn(turns, at + 1, GROUP, T)
+        coming = start_inner(q, take(keys, at + 1))
+        mixing = hopper.warpgroup_mma(p, take(values, at), acc, is_async=True)
+        next_turn(turns, GROUP, T)
+        x = hopper.warpgroup_mma_wait(1, deps=[coming])
+        give(keys, at + 1)
+        new_top, weights, sums = soften(x, top, scale_2)
+        shrink = gl.exp2(top - new_top)
+        top, total = new_top, total * column(shrink, total) + sums
+        pin(values, at, T)
+        acc, p = hopper.warpgroup_mma_wait(0, deps=[mixing, p])
+        give(values, at)
+        acc, p, at = acc * column(shrink, acc), narrow(weights, T, q), at + 1
+    last = hopper.warpgroup_mma(p, take(values, at), acc, is_async=True)
+    whole = gl.convert_layout(gl.sum(total, 1), top.type.layout)
+    if stats_ptr is not None:
+        rows = row + gl.arange(0, 64, top.type.layout)
+        stats_ptr += 2 * ((b * H + h).to(gl.int64) * L + rows)
+        gl.store(stats_ptr, top, (rows >= 0) & (rows < L))
+        gl.store(stats_ptr + 1, whole, (rows >= 0) & (rows < L))
+    factor = 1 / gl.where(whole == 0, 1.0, whole)
+    acc, p = hopper.warpgroup_mma_wait(0, deps=[last, p])
+    give(values, at)
+    return (acc * column(factor, acc),), at + 1
+
+
+@gluon.jit
+def query_step(dq, held, notes, work, row, block, at, T, EDGE: tl.constexpr):
+    """Return dq with one block of keys added."""
+    rings, S, scale_2 = work[2], work[4][5], work[6]
+    k = take(rings[0], at)
+    scores, dp = start_inner(held[0], k), start_inner(held[1], take(rings[1], at))
+    p = gl.exp2(hopper.warpgroup_mma_wait(1, deps=[scores]) * scale_2 - notes[1][:, None])
+    if EDGE:
+        p = hide_keys(p, row, block, S, 0.0, T)
+    dp, p = hopper.warpgroup_mma_wait(0, deps=[dp, p])
+    ds = narrow(p * (dp - notes[0][:, None]), T, k)
+    adding = hopper.warpgroup_mma(ds, k, dq, is_async=True)
+    give(rings[1], at)
+    dq, ds = hopper.warpgroup_mma_wait(0, deps=[adding, ds])
+    give(rings[0], at)
+    return dq
+
+
+@gluon.jit
+def query_tile(work, i, slot, b, h, row, at, GROUP: tl.constexpr, T):
+    """Return a group's rows of dq."""
+    notes_ptr, slots, rings, _notes, sizes, scale, _scale_2 = work
+    H, L = sizes[3], sizes[4]
+    rows = row + 64 * GROUP + gl.arange(0, 64, gl.SliceLayout(1, sum_layout(T.block)))
+    pitch, inside = gl.cdiv(L, 4) * 4, (rows >= 0) & (rows < L)
+    notes_ptr += (b * H + h).to(gl.int64) * 3 * pitch + rows
+    notes = (gl.load(notes_ptr, inside, other=0.0), gl.load(notes_ptr + pitch, inside, other=0.0))
+    blocks = reach(row + 64 * GROUP, 64, sizes, T)[1]
+    at = skip(rings, at, reach(row, 64 * T.groups, sizes, T)[1] - blocks, GROUP, T)
+    held, row = contents(slots, slot), row + 64 * GROUP
+    dq = query_step(no_sums(T.width), held, notes, work, row, blocks - 1, at, T, True)
+    vacate_other(slots, i, GROUP, T)
+    EDGE: tl.constexpr = T.causal and T.block < 64  # the diagonal then crosses a second block
+    for j in range(1, blocks):
+        dq = query_step(dq, held, notes, work, row, blocks - 1 - j, at + j, T, EDGE)
+    return (dq * scale,), at + blocks
+
+
+@gluon.jit
+def take_note(notes, at, T):
+    line = notes.index(at % T.stages).reshape([T.block])
+    return line.load(gl.SliceLayout(0, sum_layout(T.block)))[None, :]
+
+
+@gluon.jit
+def key_step(dk, dv, held, work, row, block, at, T, EDGE: tl.constexpr):
+    """Return dk and dv with one block of queries added. The scores are transposed."""
+    rings, notes, scale_2 = work[2], work[3], work[6]
+    q = take(rings[0], at)
+    scores, dout = start_inner(held[0], q), take(rings[1], at)
+    if T.dk:
+        dp = start_inner(held[1], dout)
+    top = take_note(notes[0], at, T)
+    p = gl.exp2(hopper.warpgroup_mma_wait(T.dk, deps=[scores]) * scale_2 - top)
+    if EDGE:
+        keys, queries = coordinates(p)
+        p = gl.where(row - block * T.block + keys <= queries, p, 0.0)
+    if T.dk:
+        delta = take_note(notes[1], at, T)
+        pin(rings[1], at, T)
+        dp, p = hopper.warpgroup_mma_wait(0, deps=[dp, p])
+        ds = narrow(p * (dp - delta), T, q)
+    if T.dv:
+        weights = narrow(p, T, q)
+        dv_adding = hopper.warpgroup_mma(weights, dout, dv, is_async=True)
+    if T.dk:
+        dk_adding = hopper.warpgroup_mma(ds, q, dk, is_async=True)
+    if T.dv:
+        dv, weights = hopper.warpgroup_mma_wait(T.dk, deps=[dv_adding, weights])
+    give(rings[1], at)
+    if T.dk:
+        dk, ds = hopper.warpgroup_mma_wait(0, deps=[dk_adding, ds])
+    give(rings[0], at)
+    return dk, dv
+
+
+@gluon.jit
+def key_tile(work, i, slot, row, at, GROUP: tl.constexpr, T):
+    """Return a group's rows of dk, dv or both, summed over some heads of queries."""
+    _ptr, slots, rings, _notes, sizes, scale, _scale_2 = work
+    start, stop = reach(row + 64 * GROUP, 64, sizes, T)
+    unseen, row = start - reach(row, 64 * T.groups, sizes, T)[0], row + 64 * GROUP
+    edge = gl.minimum(gl.cdiv(row + 64, T.block), stop) if T.causal else 0
+    held, dk, dv = contents(slots, slot), no_sums(T.width), no_sums(T.width)
+    vacate_other(slots, i, GROUP, T)
+    for _head in range(sizes[2]):
+        for _block in range(stop - edge):
+            dk, dv = key_step(dk, dv, held, work, row, 0, at, T, False)
+            at += 1
+        if T.causal:
+            for block in range(edge - 1, start - 1, -1):
+                dk, dv = key_step(dk, dv, held, work, row, block, at, T, True)
+                at += 1
+            at = skip(rings, at, unseen, GROUP, T)
+    return (dk * scale, dv) if T.dk and T.dv else (dk * scale,) if T.dk else (dv,), at
+
+
+@gluon.jit
+def compute_tiles(work, out_descs, GROUP: tl.constexpr, T):
+    """Do one group's rows of every tile that the loader announces."""
+    slots, heads, i, at = work[1], work[4][2], 0, 0
+    slot, b, h, row = claim(slots, i, GROUP, T)
+    while b >= 0:
+        if T.keys:
+            results, at = key_tile(work, i, slot, row, at, GROUP, T)
+            h //= heads
+        elif len(slots[0]) == 2:
+            results, at = query_tile(work, i, slot, b, h, row, at, GROUP, T)
+        else:
+            results, at = output_tile(work, i, slot, b, h, row, at, GROUP, T)
+        deliver(out_descs, results, slots, slot, b, h, row + 64 * GROUP, T)
+        i += 1
+        slot, b, h, row = claim(slots, i, GROUP, T)
+    tma.store_wait(0)
+
+
+@gluon.jit
+def barriers(N: tl.constexpr, ARRIVALS: tl.constexpr):
+    """Return N barriers in shared memory, each of which opens after so many arrivals."""
+    made = gl.allocate_shared_memory(gl.int64, [N, 1], mbarrier.MBarrierLayout())
+    for i in gl.static_range(N):
+        mbarrier.init(made.index(i), count=ARRIVALS)
+    return made
+
+
+@triton.constexpr_function
+def stacked(count, shape):
+    return [count, *shape]
+
+
+@gluon.jit
+def buffers(desc, N: tl.constexpr):
+    """Return room in shared memory for N of a descriptor's blocks."""
+    return gl.allocate_shared_memory(desc.dtype, stacked(N, desc.block_type.shape), desc.layout)
+
+
+@gluon.jit(do_not_specialize=["tiles", "together", "heads", *SIZES])
+def hopper_kernel(
+    scratch_ptr, rows_ptr, held_0, held_1, stream_0, stream_1, out_0, out_1, notes_desc,
+    tiles, together, heads, H, L, S, group, scale, scale_2, T,
+):  # fmt: skip
+    """Lay out shared memory, and give each warp its part.
+
+    `rows_ptr` is stats, or the notes. The scratch has a row for the count of tiles, and one for
+    the places of each program's tiles.
+    """
+    SLOTS: tl.constexpr = T.slots * T.groups
+    held, rings, notes, streams = (buffers(held_0, SLOTS),), (), (), (stream_0, stream_1)
+    if held_1 is not None:
+        held += (buffers(held_1, SLOTS),)
+    counter_ptr = scratch_ptr.to(gl.pointer_type(gl.int64))
+    slots = (
+        held,
+        scratch_ptr + 32 * (1 + gl.program_id(0)),
+        barriers(SLOTS, 1),
+        barriers(SLOTS, 1),
+    )
+    for j in gl.static_range(2):
+        full, free = barriers(T.stages, 1), barriers(T.stages, T.groups)
+        rings += ((buffers(streams[j], T.stages), full, free),)
+        if T.keys:
+            notes += (buffers(notes_desc, T.stages),)
+    rings += (barriers(T.groups, 1),)  # for taking turns
+    hopper.fence_async_shared()
+
+    sizes, outs = (tiles, together, heads, H, L, S, group), (out_0, out_1)
+    work = (rows_ptr, slots, rings, notes, sizes, scale, scale_2)
+    load = ((held_0, held_1), streams, notes_desc, counter_ptr, slots, rings, notes, sizes)
+    if T.groups == 1:
+        gl.warp_specialize(
+            [(compute_tiles, (work, outs, 0, T)), (load_tiles, (load, T))], [1], [80]
+        )
+    elif T.groups == 2:
+        gl.warp_specialize(
+            [(compute_tiles, (work, outs, 0, T)), (compute_tiles, (work, outs, 1, T)),
+             (load_tiles, (load, T))],
+            [4, 1], [240, 24],
+        )  # fmt: skip
+    else:
+        gl.warp_specialize(
+            [(compute_tiles, (work, outs, 0, T)), (compute_tiles, (work, outs, 1, T)),
+             (compute_tiles, (work, outs, 2, T)), (load_tiles, (load, T))],
+            [4, 4, 1], [160, 160, 32],
+        )  # fmt: skip
+
+
 def launch(
     kernel: Any,
     grid: tuple[int, int, int],
@@ -393,11 +894,12 @@ class Plan(NamedTuple):
     parts: int = 1  # how many programs share a row's keys, or a key's heads, to fill the GPU
     described: bool = False  # descriptors are quicker on the GPU, and cost the host microseconds
     aligned: bool = False  # whether the kernel counts on `aligned`
+    hopper: bool = False  # whether the Gluon kernel does this work; then only `parts` counts
 
 
 # A plan's first fields, for heads of up to 64, 96, 128 and 256. Larger tiles load less for each
 # product. Smaller ones let programs share a multiprocessor, and fill each other's pauses.
-LARGE = {  # for long inputs with no mask, on an H100
+LARGE = {  # for long inputs with no mask, on an H100 without Gluon
     "out": [(64, 64, 4, 3), (128, 64, 4, 3), (128, 64, 4, 2), (128, 64, 8, 2)],
     "dq": [(64, 64, 4, 3), (64, 64, 4, 2), (128, 64, 8, 4), (128, 32, 8, 3)],
     "dkv": [(64, 64, 4, 3, 168), (64, 64, 4, 2), (64, 64, 4, 2), (32, 128, 8, 3)],
@@ -417,6 +919,7 @@ SMALL = {  # these fit in 64 KB of shared memory
 SINGLE = [(32, 32, 4, 1), (32, 16, 4, 1), (32, 16, 4, 1), (16, 16, 4, 1)]  # for float32
 FEW_KEYS = 16  # so few are one tile, and take the mode SHORT
 MAX_SPLITS = 64
+HOPPER_WORK = 2**30  # below this many multiplications, the Gluon kernel's slower start shows
 
 
 @functools.cache
@@ -429,7 +932,9 @@ def hardware(device: int) -> tuple[int, int]:
 
 
 @functools.lru_cache(maxsize=4096)
-def plan(kernel: str, sizes: tuple[int, ...], itemsize: int, mask: bool, device: int) -> Plan:
+def plan(
+    kernel: str, sizes: tuple[int, ...], itemsize: int, mask: bool, gluon: bool, device: int
+) -> Plan:
     """Return the plan of the kernel "out", "dq" or "dkv". `sizes` are B, H, L, S, group, D, E."""
     B, H, L, S, group, D, E = sizes
     (generation, sms), width, odd = hardware(device), max(D, E), 8 in (D % 16, E % 16)
@@ -445,13 +950,16 @@ def plan(kernel: str, sizes: tuple[int, ...], itemsize: int, mask: bool, device:
         table = SMALL if not roomy or (kind == "decode" and sms < B * H) else MEDIUM
     tiles = SINGLE if itemsize == 4 else table[kind]
     how = Plan(*tiles[(width > 64) + (width > 96) + (width > 128)])
+    suits = gluon and not mask and D % 8 == E % 8 == 0 and width > 32 and L > 128
+    if generation == 9 and suits and B * H * L * S * width >= HOPPER_WORK:
+        how = Plan(128, 128, 4, 1, hopper=True)
 
     parts = 1
     if kernel == "out" and L <= 128 and S >= 1024:
         parts = max(1, min(sms // (B * H * -(-L // how.block_m)), S // 128, MAX_SPLITS))
     elif kernel == "dkv" and L >= 256:
-        programs = B * H // group * -(-S // how.block_n)
-        enough = (n for n in range(1, group) if group % n == 0 and programs * n >= 3 * sms)
+        programs, most = B * H // group * -(-S // how.block_n), 1.9 if how.hopper else 3
+        enough = (n for n in range(1, group) if group % n == 0 and programs * n >= most * sms)
         parts = next(enough, group)
     stages = min(how.stages, 2) if mask else how.stages  # its tiles need shared memory too
     return how._replace(stages=stages, parts=parts, described=described, aligned=described or odd)
@@ -485,6 +993,100 @@ def operands(how: Plan, queries: tuple[Any, ...], keys: tuple[Any, ...]) -> tupl
     return tensors, [None] * len(tensors)
 
 
+class Build(NamedTuple):
+    """What `hopper_kernel` is compiled for."""
+
+    groups: int  # of four warps and 64 rows. Three hide more of the softmax, with fewer registers
+    block: int  # the rows of a block that streams past
+    stages: int  # how many of those are in flight
+    slots: int  # with 2, a group's next tile is loaded while it works on this one
+    cost: float = 1.0  # of a row, beside the first choice
+    pinned: bool = False
+    turns: bool = False
+    width: int = 0
+    causal: bool = False
+    keys: bool = False  # whether the groups hold keys
+    dk: int = 0
+    dv: int = 0
+
+
+# The choices for heads of up to 64, 128 and 256. Fewer groups make more tiles, to fill the GPU.
+HOPPER = {
+    "out": [
+        [Build(3, 128, 4, 2, turns=True), Build(2, 128, 4, 2, 1.15, pinned=True, turns=True)],
+        [Build(3, 64, 3, 2, pinned=True), Build(2, 128, 2, 2, 1.02, pinned=True),
+         Build(1, 128, 3, 2, 1.4, pinned=True)],
+        [Build(2, 64, 2, 1, pinned=True), Build(1, 64, 2, 2, 1.3, pinned=True)],
+    ],
+    "dq": [
+        [Build(3, 64, 6, 2), Build(2, 128, 4, 2, 1.06)],
+        [Build(2, 64, 3, 2), Build(1, 128, 2, 2, 1.35)],
+        [Build(2, 32, 3, 1), Build(1, 64, 2, 1, 1.1)],
+    ],
+    "dk": [  # with dv too, if that fits
+        [Build(2, 128, 4, 2)],
+        [Build(2, 64, 3, 2, pinned=True), Build(1, 64, 4, 2, 1.35, pinned=True)],
+        [Build(2, 32, 3, 1, pinned=True), Build(1, 64, 2, 1, 1.1, pinned=True)],
+    ],
+    "dv": [
+        [Build(2, 128, 4, 2)],
+        [Build(2, 64, 3, 2)],
+        [Build(2, 64, 2, 1), Build(1, 64, 2, 1, 1.25)],
+    ],
+}  # fmt: skip
+
+
+@functools.lru_cache(maxsize=4096)
+def schedule(
+    makes: tuple[str, ...], sizes: tuple[int, ...], causal: bool, heads: int, sms: int
+) -> tuple[Build, Build, int, int]:
+    """Return the build, plain and as constants; the number of tiles; and the heads in a lot."""
+    B, H, L, S, group, D, E = sizes
+    index, dk, dv = (max(D, E) > 64) + (max(D, E) > 128), "dk" in makes, "dv" in makes
+
+    def per_head(how: Build) -> int:
+        return -(-(S if dk or dv else L) // (64 * how.groups))
+
+    def duration(how: Build) -> float:
+        waves = B * H // heads * per_head(how) / sms  # causal tiles average half the longest
+        return how.cost * how.groups * (max(waves / 2, 1) if causal else math.ceil(waves))
+
+    how = min(HOPPER[makes[0]][index], key=duration)
+    how = how._replace(width=64 << index, causal=causal, keys=dk or dv, dk=int(dk), dv=int(dv))
+    # Under a causal mask, the last lot needs enough short tiles to even out the long ones.
+    sharing, wanted = group // heads, causal * (4 if heads > 1 else 2) * sms
+    together = max(1, -(-wanted // (per_head(how) * sharing))) * sharing
+    return how, Build(*map(tl.constexpr, how)), B * H // heads * per_head(how), together
+
+
+@functools.cache
+def shared_layout(bits: int) -> Any:
+    """Return how a block of halves lies in shared memory, or a line of notes."""
+    return gl.NVMMASharedLayout(128, 16, rank=4) if bits == 16 else gl.NVMMASharedLayout(0, 32)
+
+
+def hopper_launch(
+    outs: dict[str, Tensor], held: list[Tensor], streams: list[Tensor], rows: Tensor | None,
+    sizes: tuple[int, ...], causal: bool, scale: float, heads: int = 1,
+) -> None:  # fmt: skip
+    """Fill `outs` by the Gluon kernel. `rows` is stats or the notes. A key serves `heads` heads."""
+    (B, H, L, S, group, _, _), sms = sizes, hardware(held[0].get_device())[1]
+    how, constants, tiles, together = schedule((*outs,), sizes, causal, heads, sms)
+    descs: list[Any] = []
+    for tensors, length in ((held, 64), (streams, how.block), (outs.values(), 64)):
+        block = [1, 1, length, how.width], shared_layout(16)  # TMA pads a narrower head with zeros
+        descs += [GluonDescriptor(x, x.shape, x.stride(), *block) for x in map(aligned, tensors)]
+        descs += [None] * (2 - len(tensors))
+    notes = None
+    if how.keys:
+        block = [1, how.block], shared_layout(32)
+        rows, notes = None, GluonDescriptor(rows, [B * H * 3, L], rows.stride(), *block)
+    tensors = (held[0].new_empty((1 + sms, 32), dtype=torch.int32), rows, *descs, notes)
+    scalars = (tiles, together, heads, H, L, S, group, scale, scale * LOG2_E, constants)
+    limit = 128 if how.groups == 3 else 168  # registers a thread, before the warps trade them
+    launch(hopper_kernel, (min(tiles, sms), 1, 1), tensors, scalars, maxnreg=limit)
+
+
 def measure(
     q: Tensor, v: Tensor, mask: Tensor | None, causal: bool, scale: float
 ) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
@@ -497,7 +1099,7 @@ def measure(
         batch, head, row, col = mask.expand(B, H, L, S).stride()
         steps, plain = (batch, head, row or None, col, S), plain or mask.dtype != torch.bool
     sizes, mode = (H, L, S, H // H_KV, D, E), SHORT if S <= FEW_KEYS else PLAIN if plain else FUSED
-    problem = (B, *sizes), itemsize, mask is not None, q.get_device()
+    problem = (B, *sizes), itemsize, mask is not None, GLUON and mode is FUSED, q.get_device()
     return problem, (steps, scale, scale * LOG2_E, *sizes, causal, mode.value)
 
 
@@ -530,6 +1132,9 @@ def attention_forward(
     problem, scalars = measure(q, v, mask, causal, scale)
     (B, H, L, S, _, _, E), how = problem[0], plan("out", *problem)
     out, stats, span, splits = results[0], results[1] if save else None, None, 1
+    if how.hopper:
+        hopper_launch({"out": out}, [q], [k, v], stats, problem[0], causal, scale)
+        return results
     if how.parts > 1 and not save:
         span = -(-S // (how.parts * how.block_n))
         splits, scalars = -(-S // (span * how.block_n)), (*scalars[:-1], PLAIN.value)
@@ -567,11 +1172,15 @@ def attention_backward(
     notes, ds = stats.new_empty((B * H * 3, -(-L // 4) * 4)), None
     if dmask is not None:
         dq, ds = like(q, D) if dq is None else dq, stats.new_zeros((B, H, L, S))
-    tensors, strides = operands(how, (q, out, dout, dq), (k, v))
+    if on_hopper := how.hopper:  # the Triton kernel then only writes the notes
+        how, (q, k, v, dout) = Plan(64, 64, 4, 1, aligned=True), map(aligned, (q, k, v, dout))
+    tensors, strides = operands(how, (q, out, dout, None if on_hopper else dq), (k, v))
     launch(
         query_gradient_kernel, (B * H * -(-L // how.block_m), 1, 1),
         (*tensors, mask, ds, stats, notes), (*strides, *scalars, *how[:2]), how.warps, how.stages,
     )  # fmt: skip
+    if on_hopper and dq is not None:
+        hopper_launch({"dq": dq}, [q, dout], [k, v], notes, problem[0], causal, scale)
     if dmask is not None:
         dmask.copy_(ds.sum_to_size(dmask.shape))
     if dk is None and dv is None:
@@ -580,13 +1189,19 @@ def attention_backward(
     how, sums = plan("dkv", *problem), (dk, dv)
     heads = group // how.parts
     if how.parts > 1:
-        sums = [x if x is None else stats.new_empty((B, H // heads, *x.shape[2:])) for x in sums]
-    if how.described:
+        kind = q if on_hopper else stats  # the Gluon kernel stores by way of its inputs' room
+        sums = [x if x is None else kind.new_empty((B, H // heads, *x.shape[2:])) for x in sums]
+    if how.described and not on_hopper:
         notes = Descriptor(notes, [B * H * 3, L], notes.stride(), [1, how.block_m])
     options = {"maxnreg": how.registers} if how.registers else {}
     # The registers hold only one of the two gradients of a wide head.
     apart = max(D, E) > 128 and wanted[1] and wanted[2]
     for pair in [(sums[0], None), (None, sums[1])] if apart else [sums]:
+        if on_hopper:
+            outs = {name: x for name, x in zip(("dk", "dv"), pair, strict=True) if x is not None}
+            held = [k, v] if "dk" in outs else [k]
+            hopper_launch(outs, held, [q, dout], notes, problem[0], causal, scale, heads)
+            continue
         tensors, strides = operands(how, (q, dout), (k, v, *pair))
         launch(
             key_gradient_kernel, (B * H // heads * -(-S // how.block_n), 1, 1),
@@ -594,7 +1209,9 @@ def attention_backward(
             **options,
         )  # fmt: skip
     for grad, parts in zip((dk, dv), sums, strict=True):
-        if grad is not parts:
+        if grad is not parts and on_hopper:
+            torch.sum(parts.unflatten(1, (-1, how.parts)), 2, out=grad)
+        elif grad is not parts:
             grad.copy_(parts.unflatten(1, (-1, how.parts)).sum(2))
     return results
 

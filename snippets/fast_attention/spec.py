@@ -95,6 +95,11 @@ CASES = [
         | {"attn_mask": Tensor((32, 1, 521, 512), "float16")},
         **SLICED,
     ),
+    # On an H100 these reach the Gluon kernel, with one tile or many for a program.
+    both(operands((1, 1, 1, 4100, 4200, 64), "bfloat16"), **GPU),
+    both(operands((1, 8, 1, 2100, 1100, 64), "float16", True, fills=LARGE), **GPU),
+    both(operands((1, 1, 1, 2000, 2100, 256), "bfloat16", True, fills=LOW), **GPU),
+    both(operands((17, 4, 4, 450, 600, 80), "float16", False, ("transposed",) * 3), **SLICED),
     both(operands((4100, 32, 4, 129, 70, 128), "bfloat16", True), **SLICED),
 ]
 
@@ -194,6 +199,19 @@ def causal(model: models.Model) -> list[Workload]:
     return passes(m.name, m.group, sizes, True, setup=heads_first)
 
 
+def lengths(D: int) -> list[Workload]:
+    """Return short to long sequences, with and without the causal mask, at one head size."""
+    calls = [(32, 512, False), (16, 1000, True), (1, 8192, False), (1, 32768, True)]
+    return [
+        workload
+        for B, L, causal in calls
+        for H in [(1024 if L > 8192 else 2048) // D]
+        for workload in passes(
+            "Causal" if causal else "No mask", "Lengths and head sizes", (B, H, H, L, L, D), causal
+        )
+    ]
+
+
 CACHE, TINY = (
     operands((4, 32, 8, 1, 8192, 128), "bfloat16"),
     operands((1, 8, 8, 64, 64, 64), "bfloat16"),
@@ -201,6 +219,7 @@ CACHE, TINY = (
 BENCH = Bench(
     [
         *(workload for model in models.MODELS for workload in causal(model)),
+        *(workload for D in (64, 128, 256) for workload in lengths(D)),
         *passes("The lessons' shape", models.EXTREMES, (4, 16, 16, 4096, 4096, 128), True),
         Workload(
             "Decoding: 4×32×1×128, 8 key heads of 8192",

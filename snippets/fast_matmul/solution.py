@@ -4,16 +4,17 @@
 `fast_matmul(a, b)` replaces `a @ b` for matrices, and `fast_linear` replaces `F.linear`. They
 refuse float64, integers and complex numbers.
 
-Read it from the bottom. `matmul_forward` picks one of three paths. Nothing is tuned at run time.
+Read it from the bottom. `matmul_forward` picks one of four paths. Nothing is tuned at run time.
 
 - `pointer_product`: the plain tiled kernel, for small or thin products and GPUs without TMA.
-- `descriptor_product`: tensor descriptors for float16 and bfloat16, persistent on large outputs.
+- `hopper_product`: float16 and bfloat16 on an H100 or H200, in Gluon, under Triton 3.6 and 3.7.
+- `descriptor_product`: the same in plain Triton, for other versions and for Blackwell.
 - `planes_product`: float32 on the bfloat16 tensor cores, without losing accuracy.
 """
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import torch
@@ -26,6 +27,24 @@ INTERPRETED = triton.knobs.runtime.interpret
 ROOMY = (90, 100, 103)  # the architectures with TMA and 227 KB of shared memory a program
 KEPT: dict[tuple[Any, ...], Any] = {}  # compiled kernels, by all that Triton specialises them for
 GROUP_M = tl.constexpr(16)
+STRIP = tl.constexpr(2)  # tiles across that get neighbouring numbers on Hopper
+FEWEST_STEPS = tl.constexpr(4)  # of a job on Hopper: one for each chunk of the tile before
+# A flag's value while its sums wait. Their reader clears it, and no arithmetic makes these two
+# signalling NaNs, so new memory needs no launch to zero it.
+READY = tl.constexpr(0x7FA5C3E1_7F9B4D27)
+
+# Gluon changes from release to release, and has no interpreter. These are the ones that we ran.
+GLUON = triton.__version__.startswith(("3.6.", "3.7.")) and not INTERPRETED
+if GLUON:
+    from triton.experimental import gluon
+    from triton.experimental.gluon import language as gl
+    from triton.experimental.gluon.language.nvidia import hopper
+    from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
+    from triton.experimental.gluon.nvidia.hopper import TensorDescriptor as GluonDescriptor
+
+    group_barrier = gl.thread_barrier if triton.__version__.startswith("3.6.") else gl.barrier
+else:
+    gluon = triton  # the Gluon kernel is then defined, and never launched
 
 
 class Tile(NamedTuple):
@@ -37,6 +56,7 @@ class Tile(NamedTuple):
     warps: int
     stages: int
     ns: float  # for one multiprocessor to advance one tile by one element of K
+    swapped: bool = False  # on Hopper: m counts columns of C, and the finer n counts its rows
 
     def cover(self, M: int, N: int) -> int:
         """Return how many of these tiles cover an (M, N) matrix."""
@@ -60,6 +80,21 @@ DEEP_TILES = (
     Tile(16, 64, 128, 4, 5, 1.6),
     Tile(64, 16, 128, 4, 5, 1.6),
     Tile(16, 32, 256, 4, 4, 1.0),
+)
+# Many sizes, so that one of them fills the last wave. Each is compiled when it is first chosen.
+HOPPER_TILES = (
+    Tile(128, 256, 64, 4, 4, 9.91),
+    Tile(128, 192, 64, 4, 5, 7.48),
+    Tile(192, 128, 64, 4, 5, 7.52),
+    Tile(128, 128, 64, 4, 6, 4.82),
+    Tile(64, 192, 64, 4, 6, 3.65),
+    Tile(64, 128, 128, 4, 4, 2.96),
+    Tile(64, 64, 128, 4, 6, 1.78),
+    Tile(128, 208, 64, 4, 5, 8.58, swapped=True),
+    Tile(128, 160, 64, 4, 5, 6.75, swapped=True),
+    Tile(64, 96, 128, 4, 5, 2.49, swapped=True),
+    Tile(64, 32, 128, 4, 8, 1.29, swapped=True),
+    Tile(64, 16, 256, 4, 5, 1.08, swapped=True),
 )
 PLANES_TILES = (Tile(64, 128, 32, 4, 3, 19),)
 TILE_NS = 1000  # what starting and storing a tile adds
@@ -293,6 +328,321 @@ def sum_splits_kernel(
     tl.store(c_ptr + offs[None, :], total, mask=offs[None, :] < size)
 
 
+# The Hopper kernel, in Gluon. It computes X @ Y.T, where X is A and Y is B.T, or the other way
+# round if the tile is swapped. One warp loads. Each group of four warps owns 64 rows of X.
+
+
+@triton.constexpr_function
+def sum_layout(columns):
+    """Return how a group's tensor cores spread a (64, columns) sum over its threads."""
+    return gl.NVMMADistributedLayout([3, 0], [4, 1], [16, columns, 16])
+
+
+@triton.constexpr_function
+def store_layout(columns, aligned):
+    """Return a layout that runs along the rows, with one store's worth to a thread."""
+    across = min(columns // aligned, 32)
+    return gl.BlockedLayout([1, aligned], [32 // across, across], [4, 1], [1, 0])
+
+
+@gluon.jit
+def count_jobs(share):
+    """Return how many jobs this program has: its whole tiles, and its parts of shared ones."""
+    steps, whole, rest, parts, span, _band = share
+    pid, helpers = gl.program_id(0), gl.num_programs(0) - rest * parts
+    tails = gl.where(parts * span < steps, gl.cdiv(rest - pid, gl.maximum(helpers, 1)), 0)
+    return gl.cdiv(whole - pid, gl.num_programs(0)) + gl.where(pid < helpers, tails, 1)
+
+
+@gluon.jit
+def patch_corner(tile, M, N, BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, band):
+    """Return a tile's first row and column.
+
+    Tiles are numbered in bands, for the L2 cache, and within those in strips: programs with
+    neighbouring numbers then want the same operands, and the cache serves them together.
+    """
+    tiles_m, tiles_n = gl.cdiv(M, BLOCK_M), gl.cdiv(N, BLOCK_N)
+    top, place = tile // (band * tiles_n) * band, tile % (band * tiles_n)
+    strip = STRIP * gl.minimum(tiles_m - top, band)
+    left, place = place // strip * STRIP, place % strip
+    width = gl.minimum(tiles_n - left, STRIP)
+    m, n = (top + place // width) * BLOCK_M, (left + place % width) * BLOCK_N
+    # TMA is slow to fill rows past the end with zeros, so a last tile overlaps the one before.
+    last_m, last_n = gl.cdiv(M, 16) * 16 - BLOCK_M, gl.cdiv(N, 16) * 16 - BLOCK_N
+    return gl.maximum(gl.minimum(m, last_m), 0), gl.maximum(gl.minimum(n, last_n), 0)
+
+
+@gluon.jit
+def job(i, share, M, N, T):
+    """Return a job's corner, its first step and number of steps, and its part of a shared tile.
+
+    Part 0 is a tile's tail, and parts from 1 up are its equal spans. A whole tile is part -1.
+    """
+    steps, whole, rest, parts, span, band = share
+    pid, helpers = gl.program_id(0), gl.num_programs(0) - rest * parts
+    tile, part, first, count = pid + i * gl.num_programs(0), -1, 0, steps
+    if tile >= whole:
+        if pid < helpers:
+            tile, part = whole + pid + (tile - whole) // gl.num_programs(0) * helpers, 0
+            first, count = parts * span, steps - parts * span
+        else:
+            tile, part = whole + (pid - helpers) % rest, (pid - helpers) // rest + 1
+            first, count = (part - 1) * span, span
+    if T.swapped:
+        n, m = patch_corner(tile, N, M, T.n, 64 * T.groups, band)
+    else:
+        m, n = patch_corner(tile, M, N, 64 * T.groups, T.n, band)
+    return m, n, first, count, part, tile - whole
+
+
+@gluon.jit
+def feed(descs, ring, stage, m, n, step, T):
+    """Start loading one step of a tile into a stage. Its `full` barrier counts the bytes."""
+    xs, ys, full, k = ring[0], ring[1], ring[2].index(stage), step * T.k
+    mbarrier.expect(full, (64 * T.groups + T.n) * T.k * 2)
+    for i in gl.static_range(len(ys)):
+        corner = [k, n] if T.y_by_k else [n, k]
+        tma.async_copy_global_to_shared(descs[1 + i], corner, full, ys[i].index(stage))
+        n += T.pieces[i]
+    for i in gl.static_range(T.groups):
+        corner = [k, m + 64 * i] if T.x_by_k else [m + 64 * i, k]
+        tma.async_copy_global_to_shared(descs[0], corner, full, xs.index(stage * T.groups + i))
+
+
+@gluon.jit
+def advance(stage, phase, T):
+    """Return the next stage of the ring, and the phase, which flips on each lap."""
+    wraps = stage == T.stages - 1
+    return gl.where(wraps, 0, stage + 1), phase ^ wraps.to(gl.int32)
+
+
+@gluon.jit
+def load_tiles(load, T):
+    """Refill each stage as soon as every group has freed it. The first few are under way."""
+    descs, ring, share, M, N = load
+    stage, phase = advance(gl.to_tensor(FEWEST_STEPS - 1), 1, T)
+    for i in range(count_jobs(share)):
+        m, n, first, count, _part, _tile = job(i, share, M, N, T)
+        for step in range(first + gl.where(i == 0, FEWEST_STEPS, 0), first + count):
+            mbarrier.wait(ring[3].index(stage), phase)
+            feed(descs, ring, stage, m, n, step, T)
+            stage, phase = advance(stage, phase, T)
+
+
+@gluon.jit
+def no_sums(T):
+    """Return a group's sums. Shapes are powers of two, so 208 columns are 128 + 64 + 16."""
+    sums = ()
+    for i in gl.static_range(len(T.pieces)):
+        sums += (gl.zeros([64, T.pieces[i]], gl.float32, sum_layout(T.pieces[i])),)
+    return sums
+
+
+@gluon.jit
+def settled(sums, PENDING: tl.constexpr):
+    """Return the sums, once at most PENDING products are still running."""
+    done = ()
+    for i in gl.static_range(len(sums)):
+        done += (hopper.warpgroup_mma_wait(PENDING, deps=[sums[i]]),)
+    return done
+
+
+@gluon.jit
+def multiply(sums, ring, place, GROUP: tl.constexpr, T, FIRST: tl.constexpr):
+    """Start the next stage's products, and free the stage whose products have ended."""
+    xs, ys, full, free = ring
+    before, stage, phase = place
+    mbarrier.wait(full.index(stage), phase)
+    x = xs.index(stage * T.groups + GROUP)
+    x = x.permute((1, 0)) if T.x_by_k else x
+    if T.in_registers:  # or each narrow piece would read all of x again
+        x = x.load(gl.DotOperandLayout(0, sum_layout(T.pieces[0]), 2))
+    running = ()
+    for i in gl.static_range(len(ys)):
+        y = ys[i].index(stage) if T.y_by_k else ys[i].index(stage).permute((1, 0))
+        if T.in_registers:
+            x = gl.convert_layout(x, gl.DotOperandLayout(0, sum_layout(T.pieces[i]), 2))
+        running += (hopper.warpgroup_mma(x, y, sums[i], use_acc=not FIRST, is_async=True),)
+    sums = settled(running, 0 if T.in_registers else len(ys))
+    if T.in_registers or not FIRST:
+        mbarrier.arrive(free.index(stage if T.in_registers else before))
+    after, phase = advance(stage, phase, T)
+    return sums, (stage, after, phase)
+
+
+@gluon.jit
+def scratch(scratch_ptr, slot, PIECE: tl.constexpr, T):
+    """Return where a piece of a shared tile's sums waits, in the order that the threads hold it."""
+    LAYOUT: tl.constexpr = sum_layout(T.pieces[PIECE])
+    rows = gl.arange(0, 64, gl.SliceLayout(1, LAYOUT))[:, None]
+    cols = gl.arange(0, T.pieces[PIECE], gl.SliceLayout(0, LAYOUT))[None, :]
+    for i in gl.static_range(PIECE):
+        scratch_ptr += 64 * T.pieces[i]
+    return scratch_ptr + slot * (64 * T.n + 32) + (cols // 8 * 512 + rows * 8 + cols % 8)
+
+
+@gluon.jit
+def flag(scratch_ptr, slot, T):
+    """Return the flag after a slot's sums."""
+    return (scratch_ptr + slot * (64 * T.n + 32) + 64 * T.n).to(gl.pointer_type(gl.int64))
+
+
+@gluon.jit
+def combine(sums, scratch_ptr, share, part, tile, GROUP: tl.constexpr, T):
+    """Leave a part's sums in the scratch; the last part adds the others', in a fixed order.
+
+    It waits only for programs with lower numbers, which start first and wait for none.
+    """
+    steps, _whole, rest, parts, span, _band = share
+    if part == parts:
+        for other in range(gl.where(parts * span < steps, 0, 1), parts):
+            slot, ready = (other * rest + tile) * T.groups + GROUP, gl.to_tensor(READY)
+            while (
+                gl.atomic_cas(flag(scratch_ptr, slot, T), ready, ready * 0, sem="acquire") != ready
+            ):
+                pass
+            more = ()
+            for i in gl.static_range(len(sums)):
+                more += (sums[i] + gl.load(scratch(scratch_ptr, slot, i, T), cache_modifier=".cg"),)
+            sums = more
+    elif part >= 0:
+        slot = (part * rest + tile) * T.groups + GROUP
+        for i in gl.static_range(len(sums)):
+            gl.store(scratch(scratch_ptr, slot, i, T), sums[i])
+        group_barrier()
+        gl.atomic_xchg(flag(scratch_ptr, slot, T), READY, sem="release")
+    return sums
+
+
+@gluon.jit
+def finish(block, c_ptr, bias_ptr, stride_bias, m, n, M, N, T):
+    """Return a block of sums as finished chunks of C, each at most 64 wide."""
+    if block.shape[1] > 64:
+        left, right = halves(block)
+        first = finish(left, c_ptr, bias_ptr, stride_bias, m, n, M, N, T)
+        return first + finish(right, c_ptr, bias_ptr, stride_bias, m, n + left.shape[1], M, N, T)
+    else:
+        if bias_ptr is not None:
+            AXIS: tl.constexpr = 1 if T.swapped else 0  # the one along which the bias repeats
+            at = gl.arange(0, block.shape[1 - AXIS], gl.SliceLayout(AXIS, block.type.layout))
+            at, size = (at + m, M) if T.swapped else (at + n, N)
+            bias = gl.load(bias_ptr + at.to(gl.int64) * stride_bias, at < size, other=0.0)
+            block += gl.expand_dims(bias.to(gl.float32), AXIS)
+        if T.relu:
+            block = gl.maximum(block, 0.0, propagate_nan=tl.PropagateNan.ALL)
+        return (block.to(c_ptr.dtype.element_ty),)
+
+
+@gluon.jit
+def finish_all(sums, c_ptr, bias_ptr, stride_bias, m, n, M, N, T):
+    """Return the chunks of all pieces, from left to right."""
+    chunks = ()
+    for i in gl.static_range(len(sums)):
+        chunks += finish(sums[i], c_ptr, bias_ptr, stride_bias, m, n, M, N, T)
+        n += T.pieces[i]
+    return chunks
+
+
+@gluon.jit
+def store_chunk(c_ptr, held, INDEX: tl.constexpr, M, N, GROUP: tl.constexpr, T):
+    """Store one of a group's chunks, unless its tile's first row is -1."""
+    chunks, m, n = held
+    if m >= 0:
+        # Where a tile overlaps the one before, that one stores.
+        own_m, own_n = gl.cdiv(m, 64 * T.groups) * 64 * T.groups, gl.cdiv(n, T.n) * T.n
+        chunk, m = chunks[INDEX], m + 64 * GROUP
+        for i in gl.static_range(INDEX):
+            n += chunks[i].shape[1]
+        if T.swapped:
+            chunk, m, n, own_m, own_n, M, N = chunk.permute(1, 0), n, m, own_n, own_m, N, M
+        n, N = n // 8 * 8, N // T.aligned * T.aligned  # so that the compiler knows them to be
+        LAYOUT: tl.constexpr = store_layout(chunk.shape[1], T.aligned)
+        SHARED: tl.constexpr = gl.NVMMASharedLayout.get_default_for(chunk.type.shape, chunk.dtype)
+        chunk = gl.allocate_shared_memory(chunk.dtype, chunk.type.shape, SHARED, chunk).load(LAYOUT)
+        rows = gl.arange(0, chunk.shape[0], gl.SliceLayout(1, LAYOUT))[:, None]
+        cols = n + gl.arange(0, chunk.shape[1], gl.SliceLayout(0, LAYOUT))[None, :]
+        inside = (rows >= own_m - m) & (rows < M - m) & (cols >= own_n) & (cols < N)
+        gl.store(c_ptr + m.to(gl.int64) * N + (rows * N + cols), chunk, inside)
+
+
+@gluon.jit
+def multiply_tiles(work, GROUP: tl.constexpr, T):
+    """Do one group's rows of each job. A tile leaves in chunks, under the next one's products."""
+    outputs, ring, share, M, N = work
+    c_ptr, scratch_ptr, bias_ptr, stride_bias = outputs
+    place = (gl.to_tensor(0), gl.to_tensor(0), gl.to_tensor(0))
+    held = (finish_all(no_sums(T), c_ptr, None, 0, 0, 0, M, N, T), -1, 0)
+    CHUNKS: tl.constexpr = len(held[0])
+    for i in range(count_jobs(share)):
+        m, n, _first, count, part, tile = job(i, share, M, N, T)
+        sums = no_sums(T)
+        for step in gl.static_range(CHUNKS):
+            sums, place = multiply(sums, ring, place, GROUP, T, step == 0)
+            store_chunk(c_ptr, held, step, M, N, GROUP, T)
+        for _ in range(CHUNKS, count):
+            sums, place = multiply(sums, ring, place, GROUP, T, False)
+        if not T.in_registers:
+            sums = settled(sums, 0)
+            mbarrier.arrive(ring[3].index(place[0]))
+        sums = combine(sums, scratch_ptr, share, part, tile, GROUP, T)
+        chunks = finish_all(sums, c_ptr, bias_ptr, stride_bias, m + 64 * GROUP, n, M, N, T)
+        held = (chunks, gl.where((part < 0) | (part == share[3]), m, -1), n)
+    for index in gl.static_range(CHUNKS):
+        store_chunk(c_ptr, held, index, M, N, GROUP, T)
+
+
+@gluon.jit
+def barriers(N: tl.constexpr, ARRIVALS: tl.constexpr):
+    """Return N barriers in shared memory, each of which opens after so many arrivals."""
+    made = gl.allocate_shared_memory(gl.int64, [N, 1], mbarrier.MBarrierLayout())
+    for i in gl.static_range(N):
+        mbarrier.init(made.index(i), count=ARRIVALS)
+    return made
+
+
+@gluon.jit
+def buffers(desc, N: tl.constexpr):
+    """Return room in shared memory for N of a descriptor's blocks."""
+    SHAPE: tl.constexpr = [N, desc.block_type.shape[0], desc.block_type.shape[1]]
+    return gl.allocate_shared_memory(desc.dtype, SHAPE, desc.layout)
+
+
+@gluon.jit(do_not_specialize=["M", "N", "steps", "whole", "rest", "parts", "span", "band"])
+def hopper_kernel(
+    c_ptr, scratch_ptr, bias_ptr, x_desc, y0_desc, y1_desc, y2_desc,
+    M, N, steps, whole, rest, parts, span, band, stride_bias, T,
+):  # fmt: skip
+    """Lay out shared memory, and give each warp its part. `Share` and `Build` name the scalars."""
+    descs, ys = (x_desc, y0_desc, y1_desc, y2_desc), ()
+    share = (steps, whole, rest, parts, span, band)
+    for i in gl.static_range(len(T.pieces)):
+        ys += (buffers(descs[1 + i], T.stages),)
+    ring = (buffers(x_desc, T.stages * T.groups), ys, barriers(T.stages, 1))
+    hopper.fence_async_shared()
+    # Splitting the warps takes about as long as a load, so the first loads start before it.
+    m, n, first, _count, _part, _tile = job(0, share, M, N, T)
+    for step in gl.static_range(FEWEST_STEPS):
+        feed(descs, ring, step, m, n, first + step, T)
+    ring += (barriers(T.stages, T.groups),)
+
+    work = ((c_ptr, scratch_ptr, bias_ptr, stride_bias), ring, share, M, N)
+    load = (descs, ring, share, M, N)
+    if T.groups == 1:
+        gl.warp_specialize([(multiply_tiles, (work, 0, T)), (load_tiles, (load, T))], [1], [40])
+    elif T.groups == 2:
+        gl.warp_specialize(
+            [(multiply_tiles, (work, 0, T)), (multiply_tiles, (work, 1, T)),
+             (load_tiles, (load, T))],
+            [4, 1], [232, 40],
+        )  # fmt: skip
+    else:
+        gl.warp_specialize(
+            [(multiply_tiles, (work, 0, T)), (multiply_tiles, (work, 1, T)),
+             (multiply_tiles, (work, 2, T)), (load_tiles, (load, T))],
+            [4, 4, 1], [160, 160, 32],
+        )  # fmt: skip
+
+
 def launch(
     kernel: Any,
     grid: tuple[int, int, int],
@@ -486,6 +836,121 @@ def descriptor_product(
         launch(descriptor_kernel, grid, tensors_for(last, last.n), scalars, last.warps, last.stages)
 
 
+class Share(NamedTuple):
+    """How programs share the tiles. A step is `Tile.k` of K.
+
+    The first `whole` tiles are dealt out in turn. Each of the `rest` is cut into `parts` spans, a
+    program to each. If those stop short of K, the programs left over take the tails. Unlike
+    Stream-K, that keeps neighbours at the same step, so that the L2 cache serves them together.
+    """
+
+    programs: int
+    steps: int
+    whole: int
+    rest: int
+    parts: int
+    span: int
+    band: int  # the tiles down that are numbered together
+
+
+def shares(tiles: int, steps: int, band: int, lost: float, sms: int) -> Iterator[Share]:
+    """Yield ways to share the tiles. Handing over a tail's sums takes as long as `lost` steps."""
+    yield Share(cdiv(tiles, cdiv(tiles, sms)), steps, tiles, 0, 1, steps, band)
+    whole, rest, fewest = tiles - tiles % sms, tiles % sms, FEWEST_STEPS.value
+    most = min(sms // rest, steps // fewest, 8) if rest else 0
+    for parts in range(2, most + 1):
+        programs = sms if whole else rest * parts
+        yield Share(programs, steps, whole, rest, parts, cdiv(steps, parts), band)
+    helpers = sms - rest * most if whole else min(sms - rest * most, rest)
+    if most and helpers:  # a tail is as long as lets its helper finish with the others
+        each = cdiv(rest, helpers)
+        span = cdiv(steps - int((steps / most - each * lost) / (each + 1 / most)), most)
+        if min(span, steps - most * span) >= fewest:
+            yield Share(rest * most + helpers, steps, whole, rest, most, span, band)
+
+
+@functools.lru_cache(maxsize=4096)
+def hopper_plan(M: int, N: int, K: int, by_k: tuple[bool, bool], sms: int) -> tuple[Tile, Share]:
+    """Return what should finish soonest, by a model in nanoseconds that was fitted on an H100."""
+    memory_ns, options = 2 * ((M + N) * K + M * N) / 2920, []
+    for tile in HOPPER_TILES:
+        if tile.n % 64 and by_k[not tile.swapped]:  # TMA would read slivers of that operand's rows
+            continue
+        X, Y = (N, M) if tile.swapped else (M, N)
+        down, across, area = cdiv(X, tile.m), cdiv(Y, tile.n), tile.m * tile.n
+        cache_ns = 2 * (down * Y + across * X) * K / 15500
+        absent = max(tile.m - X, -X % 16) + max(tile.n - Y, -Y % 16)  # rows that TMA makes up
+        step_ns = (tile.ns + 0.013 * absent) * tile.k
+        steps = max(cdiv(K, tile.k), FEWEST_STEPS.value)
+        height = across if tile.swapped else down
+        band = cdiv(height, cdiv(height, GROUP_M.value))
+        for share in shares(down * across, steps, band, (1000 + 0.04 * area) / step_ns, sms):
+            waves = cdiv(share.whole, share.programs)
+            longest = waves * steps + (share.span if share.rest else 0)
+            idle = 1 - down * across * steps / (sms * longest)  # which lets the clock rise
+            busy_ns = longest * step_ns * (1 - 0.16 * idle) + 500 * waves
+            others = share.parts - (share.parts * share.span >= steps)
+            ending_ns = 0.086 * area + (2060 + 0.075 * area * others if others else 0)
+            # The three overlap, so the longest counts in full and the others hardly at all.
+            total_ns = (busy_ns**5 + memory_ns**5 + cache_ns**5) ** 0.2 + ending_ns
+            options.append((total_ns, tile, share))
+    return min(options)[1:]
+
+
+class Build(NamedTuple):
+    """What `hopper_kernel` is compiled for. Every field is a `tl.constexpr`."""
+
+    groups: Any
+    n: Any
+    k: Any
+    pieces: Any  # the powers of two that add up to n
+    stages: Any
+    in_registers: Any
+    swapped: Any
+    x_by_k: Any  # whether K numbers the rows of x in memory
+    y_by_k: Any
+    aligned: Any  # a divisor of the length of C's rows
+    relu: Any
+
+
+@functools.cache
+def build(tile: Tile, x_by_k: bool, y_by_k: bool, aligned: int, relu: bool) -> tuple[Build, Any]:
+    """Return the kernel's constants, and the block and layout of each descriptor."""
+    pieces = tuple(1 << bit for bit in range(8, 3, -1) if tile.n >> bit & 1)
+    narrow = len(pieces) > 2
+    fields = (tile.m // 64, tile.n, tile.k, pieces, tile.stages, narrow, tile.swapped)
+    constants = [
+        tuple(map(tl.constexpr, field)) if field is pieces else tl.constexpr(field)
+        for field in (*fields, x_by_k, y_by_k, aligned, relu)
+    ]
+    blocks = [[tile.k, 64] if x_by_k else [64, tile.k]]
+    blocks += [[tile.k, piece] if y_by_k else [piece, tile.k] for piece in pieces]
+    layout = gl.NVMMASharedLayout.get_default_for
+    return Build(*constants), [(block, layout(block, gl.float16)) for block in blocks]
+
+
+def hopper_product(
+    a: torch.Tensor, b: torch.Tensor, c: torch.Tensor, bias: torch.Tensor | None, relu: bool,
+    sms: int,
+) -> None:  # fmt: skip
+    """Fill `c` by the Gluon kernel, in one launch."""
+    (M, K), N = a.shape, b.shape[1]
+    left, right = operand(a), operand(b.T, alignment=32 if M >= 2048 else 16)
+    tile, share = hopper_plan(M, N, K, (left.transposed, right.transposed), sms)
+    x, y, sizes = (right, left, (N, M)) if tile.swapped else (left, right, (M, N))
+    constants, blocks = build(tile, x.transposed, y.transposed, 1 if N % 8 else 8, relu)
+    descs: list[Any] = [None] * 4
+    for i, block in enumerate(blocks):
+        of = y if i else x
+        descs[i] = GluonDescriptor(of.base, of.shape[1:], [of.pitch, 1], *block)
+    slots = share.rest * share.parts * tile.m // 64
+    scratch = a.new_empty(slots * (64 * tile.n + 32), dtype=torch.float32)
+    scalars = (*sizes, *share[1:], stride_of(bias), constants)
+    limit = 168 if tile.m == 128 else 128  # registers a thread, before the warps trade them
+    grid = (share.programs, 1, 1)
+    launch(hopper_kernel, grid, (c, scratch, bias, *descs), scalars, maxnreg=limit)
+
+
 def planes_product(
     a: torch.Tensor, b: torch.Tensor, c: torch.Tensor, bias: torch.Tensor | None, relu: bool
 ) -> None:
@@ -514,10 +979,16 @@ def suitable_tiles(a: torch.Tensor, b: torch.Tensor, sms: int) -> tuple[Tile, ..
     """Return the tiles to choose from, and with them the path."""
     (M, K), N, roomy = a.shape, b.shape[1], architecture(a.get_device()) in ROOMY
     # Descriptors cost the host more than a small product takes, and they count in 32 bits.
-    tma = roomy and sms * 2**20 <= M * N * K and max(M, K) <= 2**30 and N <= 2**23
+    countable, large = max(M, K) <= 2**30 and N <= 2**23, sms * 2**20 <= M * N * K
+    tma = roomy and countable and large
     if a.dtype == torch.float32:
         fills = sms * 2**12 <= M * N and min(M, N, K) >= 128
         return PLANES_TILES if tma and fills else SINGLE_TILES
+    if GLUON and architecture(a.get_device()) == 90 and countable and K >= 256:
+        few_rows = M <= 16 and sms * 24 <= N  # pointers do as well, in half the host's time
+        many_splits = M * N <= 2**18 and K >= 2**14  # a second launch adds them up sooner
+        if (large or (K > 1024 and (M + N) * K >= 2**20)) and not (few_rows or many_splits):
+            return HOPPER_TILES
     if roomy and (min(M, N) < 64 or sms * 2**10 > M * N) and wide(a) and wide(b):
         return DEEP_TILES
     return TMA_TILES if tma else HALF_TILES
@@ -536,6 +1007,9 @@ def matmul_forward(
     tiles = suitable_tiles(a, b, sms)
     if tiles is PLANES_TILES:
         planes_product(a, b, c, bias, relu)
+        return c
+    if tiles is HOPPER_TILES:
+        hopper_product(a, b, c, bias, relu, sms)
         return c
     tile, splits, last = plan(tiles, M, N, K, sms)
     out, finish = c, (bias, relu)

@@ -3,6 +3,7 @@
 import functools
 from dataclasses import replace
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
@@ -94,6 +95,12 @@ def graphed(launcher: Any, a: Any, **rest: Any) -> Any:
     return c
 
 
+def without_gluon(launcher: Any, **args: Any) -> Any:
+    """Take the path of the Triton versions whose Gluon we have not run."""
+    with mock.patch.dict(launcher.__globals__, GLUON=False):
+        return launcher(**args)
+
+
 def through(call: Any, case: Case) -> Case:
     return replace(case, name=f"{case.name}, {call.__name__}", call=call, gpu_only=True)
 
@@ -128,23 +135,39 @@ PATHS = [
     matmul.case(380, 760, 1400, "float16", launches=PERSISTENT + DESCRIPTORS, sms=8),
 ]
 LARGE_PATHS = [
-    fused(2048, 2048, 520, "bfloat16", launches=DESCRIPTORS, **LARGE),
-    fused(4088, 2040, 520, "float16", BOTH_T, launches=PERSISTENT, **LARGE),
+    fused(2048, 2048, 520, "bfloat16", gpu_only=True),
+    fused(4088, 2040, 520, "float16", BOTH_T, gpu_only=True),
     matmul.case(4090, 2040, 24, "bfloat16", launches=PERSISTENT + REPACK, **LARGE),
-    special(
-        fused(2175, 2049, 2053, "bfloat16", launches=PERSISTENT + DESCRIPTORS + REPACK, **LARGE)
-    ),
+    special(fused(2175, 2049, 2053, "bfloat16", launches=REPACK, **LARGE)),
     matmul.case(16, 4096, 4096, "bfloat16", B_T, launches=POINTERS, **LARGE),
     fused(128, 128, 65536, "float16", launches=POINTERS + SPLITS, **LARGE),
     fused(128, 128, 65537, "float16", launches=DESCRIPTORS + SPLITS + REPACK, **LARGE),
     special(fused(1021, 1027, 515, "float32", BOTH_T, launches=PLANES, **LARGE)),
     fused(1021, 1027, 515, "float32", BOTH_T, launches=PLANES, **LARGE),
-    backward(matmul.case(1024, 768, 512, "bfloat16", bias=True, launches=DESCRIPTORS, **LARGE)),
+    backward(matmul.case(1024, 768, 512, "bfloat16", bias=True, gpu_only=True)),
     backward(matmul.case(1000, 768, 512, "bfloat16", B_T, advisory=True, gpu_only=True)),
     through(graphed, fused(1021, 1027, 515, "float32", BOTH_T)),
     through(graphed, fused(128, 128, 65536, "float16")),
     through(compiled, fused(2048, 2048, 520, "bfloat16")),
     through(compiled, backward(fused(9, 11, 13))),
+]
+PLAIN_TRITON = [
+    fused(2048, 2048, 520, "bfloat16", launches=DESCRIPTORS, **LARGE),
+    fused(4088, 2040, 520, "float16", BOTH_T, launches=PERSISTENT, **LARGE),
+    special(
+        fused(2175, 2049, 2053, "bfloat16", launches=PERSISTENT + DESCRIPTORS + REPACK, **LARGE)
+    ),
+]
+# On an H100 these reach each kind of tile and each way of sharing in the Gluon kernel.
+HOPPER = [
+    fused(*shape, "bfloat16", B_T, gpu_only=True)
+    for shape in [
+        (40, 264, 6000),
+        (3000, 2900, 264),
+        (790, 4096, 1032),
+        (501, 1544, 6152),
+        (2401, 4616, 4104),
+    ]
 ]
 ACCURATE = through(no_worse_than_torch, matmul.case(2048, 2048, 2048))
 
@@ -156,6 +179,9 @@ SPEC = Spec(
         *PATHS,
         *common.refusals(matmul.operands(2, 3, 4, bias=True), "bias"),
         *LARGE_PATHS,
+        *HOPPER,
+        *(through(without_gluon, case) for case in PLAIN_TRITON),
+        through(graphed, HOPPER[0]),
         ACCURATE,
         filled(ACCURATE, "positive", a=uniform(0, 1), b=uniform(0, 1)),
     ),
@@ -182,7 +208,7 @@ MISTAKES = [
     ),
     Mistake(
         "A ReLU that drops NaN",
-        {", propagate_nan=tl.PropagateNan.ALL": ""},
+        {"tl.maximum(acc, 0.0, propagate_nan=tl.PropagateNan.ALL)": "tl.maximum(acc, 0.0)"},
         "wrong-values",
         "`tl.maximum` returns the other argument when one is NaN. A diverged model then gives "
         "tidy zeros where torch would have shown the fault.",
@@ -276,12 +302,60 @@ def timed_linear(*shape: int) -> Workload:
     return replace(timed, name=f"{timed.name}, B transposed", args=args)
 
 
+def timed_plainly(name: str, shape: tuple[int, ...], layouts: Any, group: str) -> Workload:
+    """`torch.compile` makes the same cuBLAS call for these, so only eager races."""
+    timed = matmul.workload(*shape, "bfloat16", group=group, peers=products.PEERS[:1])
+    args = matmul.operands(*shape, "bfloat16", layouts)
+    return replace(timed, name=f"{name}: {timed.name}".removeprefix(": "), args=args)
+
+
+def layers(model: models.Model) -> list[tuple[str, int, int]]:
+    """Return the name, the outputs and the inputs of each kind of linear layer."""
+    queries, keys = model.heads * model.head_size, model.kv_heads * model.head_size
+    return [
+        (f"{model.name}, QKV", queries + 2 * keys, model.hidden),
+        (f"{model.name}, output", model.hidden, queries),
+        (f"{model.name}, up", model.mlp, model.hidden),
+        (f"{model.name}, down", model.hidden, model.mlp),
+    ]
+
+
+ROWS = (1, 8, 29, 64, 100, 200, 333, 512, 800, 1111, 1500, 2048, 3001, 4096, 8192, 16384)
+
+
+def timed_layers(index: int, model: models.Model) -> list[Workload]:
+    """Return a model's share of the layers and of `ROWS`: every other one, dealt in turn."""
+    chosen = [(M, layers(model)[(index // 2 + i) % 4]) for i, M in enumerate(ROWS[index % 2 :: 2])]
+    return [timed_plainly(name, (M, N, K), B_T, model.group) for M, (name, N, K) in chosen]
+
+
+def timed_backward(index: int, model: models.Model) -> list[Workload]:
+    """Return the two backward products of two of a model's layers, at its training batch."""
+    M, group, found = model.tokens, "The layers' backward products", []
+    for name, N, K in layers(model)[index % 2 :: 2]:
+        found += [
+            timed_plainly(f"{name}, input's gradient", (M, K, N), ("contiguous",) * 2, group),
+            timed_plainly(f"{name}, weight's gradient", (N, K, M), A_T, group),
+        ]
+    return found
+
+
+DEEP = [
+    (64, 64, 262144),
+    (256, 256, 32768),
+    (128, 1024, 32768),
+    (512, 512, 65536),
+    (768, 768, 16384),
+]
 BIG = [(4096,) * 3, (2048,) * 3, (8192,) * 3, (8192, 14336, 4096), (16384, 4096, 1024)]
 HALVES = ("bfloat16", "float16")
 TINY = matmul.workload(16, 256, 256, "bfloat16")
 
 BENCH = Bench(
     workloads=[
+        *(each for pair in enumerate(models.MODELS) for each in timed_layers(*pair)),
+        *(each for pair in enumerate(models.MODELS) for each in timed_backward(*pair)),
+        *(timed_plainly("", shape, A_T, "Small output, long K") for shape in DEEP),
         *(matmul.workload(*shape, dtype, group="Large") for dtype in HALVES for shape in BIG),
         *(timed_fused(shape, dtype) for dtype in HALVES for shape in BIG),
         *(

@@ -150,3 +150,68 @@ def a_second_derivative_is_refused():
 )
 def test_fast_attention(check, in_child):
     in_child(check)
+
+
+def compile_every_build():
+    import torch
+
+    from triton_katas.contract.subject import imported
+    from triton_katas.interpreter.launching.offline import compiling
+
+    with compiling("sm_90") as reports:
+        module = imported(catalog.find("fast_attention").solution_path, "fast_attention")
+        table, count = module.HOPPER if module.GLUON else {}, 0
+        for makes, widths in table.items():
+            for width, builds in zip((64, 128, 256), widths, strict=True):
+                x = torch.empty(1, 1, 512, width, dtype=torch.bfloat16, device="cuda")
+                outs = dict.fromkeys(["dk", "dv"] if makes == "dk" and width < 256 else [makes], x)
+                held, rows = [x] * (1 + (makes in ("dq", "dk"))), torch.empty(3, 512, device="cuda")
+                for build in builds:
+                    module.HOPPER, count = {makes: [[build]] * 3}, count + 1
+                    module.schedule.cache_clear()
+                    sizes = (1, 1, 512, 512, 1, width, width)
+                    module.hopper_launch(outs, held, [x, x], rows, sizes, True, 0.1)
+    return count, reports
+
+
+@pytest.mark.long(60)
+def test_every_build_of_the_gluon_kernel_fits(in_child):
+    count, reports = in_child(compile_every_build, mode="compiler")
+    if not count:
+        pytest.skip("no Gluon path in this Triton")
+    assert [report.kernel for report in reports] == ["hopper_kernel"] * count
+    assert not [report for report in reports if report.refusal]
+
+
+def large_calls_agree(D):
+    """The contract's usages are too small for the Gluon kernel, so these repeat its clauses."""
+    import torch
+
+    from triton_katas.contract.subject import imported
+
+    attend = imported(catalog.find("fast_attention").solution_path, "fast_attention").fast_attention
+    like = {"device": "cuda", "dtype": torch.bfloat16}
+    *inputs, grad = (torch.randn(3, 1111, H, D, **like).transpose(1, 2) for H in (12, 4, 4, 12))
+
+    def both_passes(function, wanted=(0, 1, 2)):
+        args = [x.detach().requires_grad_(i in wanted) for i, x in enumerate(inputs)]
+        out = function(*args, is_causal=True, enable_gqa=True)
+        return [out.detach(), *torch.autograd.grad(out, [args[i] for i in wanted], grad)]
+
+    expected = both_passes(attend)
+    for i in range(3):
+        torch.testing.assert_close(both_passes(attend, [i])[1], expected[1 + i])
+    runs = [both_passes(attend), both_passes(torch.compile(attend, fullgraph=True, dynamic=True))]
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        runs.append(both_passes(attend))
+    for _ in range(2):
+        for result in runs[-1]:
+            result.zero_()
+        graph.replay()
+    return [all(map(torch.equal, run, expected)) for run in runs]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("D", [64, 128])
+def test_large_calls_repeat_to_the_bit_compiled_and_replayed(in_child, D):
+    assert in_child(large_calls_agree, D, mode="gpu") == [True] * 3

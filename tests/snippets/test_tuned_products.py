@@ -1,8 +1,10 @@
 """What the grader cannot see of the tuned products: other GPUs, the rule and `fast_linear`."""
 
 import importlib
+import random
 import runpy
 import sys
+from importlib.metadata import version
 from unittest import mock
 
 import pytest
@@ -11,6 +13,9 @@ from triton_katas import catalog, spec
 
 pytestmark = pytest.mark.long(200)
 
+needs_gluon = pytest.mark.skipif(
+    not version("triton").startswith(("3.6.", "3.7.")), reason="no Gluon path in this Triton"
+)
 POINTER_KERNELS = {"fast_matmul_kernel", "sum_splits_kernel"}
 TMA_KERNELS = {"descriptor_kernel", "persistent_kernel", "planes_kernel", "repack_kernel"}
 # (M, N, K): large; 20 tiles over a whole wave; unaligned; small; skinny; deep
@@ -29,7 +34,7 @@ def solution(slug):
     return runpy.run_path(str(catalog.find(slug).solution_path))
 
 
-def compile_products(slug, target, shapes, dtypes, full=False):
+def compile_products(slug, target, shapes, dtypes, full=False, gluon=True):
     """Return what the launcher compiles, when it believes that it is on this target."""
     import torch
 
@@ -37,6 +42,8 @@ def compile_products(slug, target, shapes, dtypes, full=False):
 
     with compiling(target, full=full) as reports:
         launcher = solution(slug)[slug]
+        if not gluon:
+            launcher.__globals__["GLUON"] = False
         for dtype in dtypes:
             like = {"dtype": getattr(torch, dtype), "device": "cuda"}
             for M, N, K in shapes:
@@ -44,9 +51,9 @@ def compile_products(slug, target, shapes, dtypes, full=False):
     return reports
 
 
-def test_on_an_h100_every_kernel_compiles_and_no_large_tile_spills(in_child):
+def test_on_an_h100_every_triton_kernel_compiles_and_no_large_tile_spills(in_child):
     reports = in_child(
-        compile_products, "fast_matmul", "sm_90", SHAPES, ["bfloat16"], True, mode="compiler"
+        compile_products, "fast_matmul", "sm_90", SHAPES, ["bfloat16"], True, False, mode="compiler"
     )
     reports += in_child(
         compile_products, "fast_matmul", "sm_90", SHAPES[:1], ["float32"], True, mode="compiler"
@@ -91,16 +98,19 @@ def assembler_log():
     triton.knobs.nvidia.dump_ptxas_log = triton.knobs.compilation.always_compile = True
     with compiling("sm_90", full=True), mock.patch("builtins.print") as printed:
         launcher = solution("fast_matmul")["fast_matmul"]
-        for size in (2048, 4096):
+        for size, gluon in ((2048, False), (4096, False), (4096, True)):
+            launcher.__globals__["GLUON"] = gluon
             a = torch.empty(size, size, dtype=torch.bfloat16, device="cuda")
             launcher(a, a.T)
     return str(printed.call_args_list)
 
 
+@needs_gluon
 def test_the_assembler_lets_one_dot_overlap_the_next(in_child):
     log = in_child(assembler_log, mode="compiler")
     assert "descriptor_kernel" in log
     assert "persistent_kernel" in log
+    assert "hopper_kernel" in log
     assert "serialized" not in log
 
 
@@ -110,6 +120,56 @@ def test_hundreds_of_batch_sizes_share_a_few_kernels(in_child):
         compile_products, "fast_matmul", "sm_90", shapes, ["bfloat16"], mode="compiler"
     )
     assert 1 < len(reports) <= 16
+
+
+def compile_every_hopper_tile():
+    import torch
+
+    from triton_katas.interpreter.launching.offline import compiling
+
+    with compiling("sm_90") as reports:
+        launcher = solution("fast_matmul")["fast_matmul"]
+        names = launcher.__globals__
+        a = torch.empty(1024, 1024, dtype=torch.bfloat16, device="cuda")
+        for tile in (tiles := names["HOPPER_TILES"]):
+            names["HOPPER_TILES"] = (tile,)
+            names["hopper_plan"].cache_clear()
+            launcher(a, a.T)
+    return len(tiles), reports
+
+
+@needs_gluon
+def test_every_tile_of_the_gluon_kernel_fits(in_child):
+    count, reports = in_child(compile_every_hopper_tile, mode="compiler")
+    assert [report.kernel for report in reports] == ["hopper_kernel"] * count
+    assert not [report for report in reports if report.refusal]
+
+
+def some_shares():
+    shares, rng = solution("fast_matmul")["shares"], random.Random(0)
+    sizes = [
+        (rng.randint(1, 600), rng.randint(4, 300), rng.choice([7, 114, 132])) for _ in range(999)
+    ]
+    return [
+        (tiles, sms, *share)
+        for tiles, steps, sms in sizes
+        for share in shares(tiles, steps, 16, rng.uniform(0, 9), sms)
+    ]
+
+
+def test_every_share_gives_each_program_a_job_and_each_step_a_program(in_child):
+    """The kernel starts a program's first four loads without looking, and would hang otherwise."""
+    found, with_tails = in_child(some_shares), 0
+    for tiles, sms, programs, steps, whole, rest, parts, span, _ in found:
+        helpers, tail = programs - rest * parts, steps - parts * span
+        assert whole + rest == tiles
+        assert 0 <= helpers <= programs <= sms
+        assert not rest or whole % programs == 0
+        assert span >= 4
+        assert tail <= 0 or (tail >= 4 and helpers)
+        assert programs <= whole or helpers <= (rest if tail > 0 else 0)
+        with_tails += tail > 0
+    assert 100 < with_tails < len(found) / 2
 
 
 def splits_by_depth():

@@ -2,11 +2,14 @@
 
 Three things are blanked: the body of every `@triton.jit` function, every launch with its `grid`,
 and the body of `run()`. Signatures, docstrings, input checks and allocations stay, and so does a
-drop-in's function `launch`, whose calls are its launches.
+drop-in's function `launch`, whose calls are its launches. A Gluon kernel has no interpreter to be
+graded in, so it stays whole, and so does the function that launches it.
 """
 
 import ast
 from collections.abc import Iterator
+
+from triton_katas.submission import syntax
 
 MARK = "TODO"
 _Blank = tuple[ast.stmt, ast.stmt, list[str]]  # first statement, last statement, new lines
@@ -32,7 +35,10 @@ def is_blank(statement: ast.stmt | None) -> bool:
 
 
 def _blanks(module: ast.Module) -> Iterator[_Blank]:
+    in_gluon = {kernel.name for kernel in syntax.gluon_kernels(module)}
     for node in module.body:
+        if any(isinstance(name, ast.Name) and name.id in in_gluon for name in ast.walk(node)):
+            continue
         if isinstance(node, ast.FunctionDef) and _is_jit(node):
             yield _body(node, [f"# {MARK}: write the body.", "pass"])
         elif isinstance(node, ast.FunctionDef) and node.name == "run":

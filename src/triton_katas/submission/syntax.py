@@ -19,6 +19,10 @@ def kernels(tree: ast.AST) -> list[ast.FunctionDef]:
     return [function for function in functions(tree).values() if is_kernel(function)]
 
 
+def gluon_kernels(tree: ast.AST) -> list[ast.FunctionDef]:
+    return [k for k in kernels(tree) if ast.unparse(k.decorator_list[-1]).startswith("gluon.jit")]
+
+
 def is_empty(function: ast.FunctionDef) -> bool:
     """Return whether the body has nothing but a docstring, `pass` or `...`."""
     return all(

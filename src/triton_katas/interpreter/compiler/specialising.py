@@ -1,5 +1,6 @@
 """Turns a launch into what Triton compiles, as `JITFunction.run` does."""
 
+import sys
 from typing import Any
 
 import triton
@@ -19,4 +20,6 @@ def specialised(kernel: Any, launch: Launch, backend: Any) -> tuple[Any, Any]:
     options, *parts = kernel._pack_args(backend, keywords, bound, specialisation, rest)
     if (threads := options.num_warps * backend.target.warp_size) > _MAX_THREADS:
         raise triton.OutOfResources(threads, _MAX_THREADS, "threads")
+    if kernel.is_gluon():  # its module has then been imported, which in a browser it cannot be
+        return sys.modules[type(kernel).__module__].GluonASTSource(kernel, *parts), options
     return ASTSource(kernel, *parts), options
