@@ -476,14 +476,20 @@ def vacate_other(slots, i, GROUP: tl.constexpr, T):
 
 
 @gluon.jit
-def deliver(descs, results, slots, slot, b, h, row, T):
-    """Store a group's results by way of the slot that held its inputs."""
-    if row >= 0:
+def deliver(outs, results, slots, slot, b, h, row, sizes, T):
+    """Store a group's results: by way of the slot that held its inputs, unless they are partial."""
+    if T.partial:  # in float32, as (B, H / heads, S, width), with S and the width in whole tiles
+        heads, H, S = sizes[2], sizes[3], sizes[5]
+        first = (b * (H // heads) + h).to(gl.int64) * (gl.cdiv(S, 128) * 128) + row
         for j in gl.static_range(len(results)):
-            contents(slots, slot)[j].store(results[j].to(descs[j].dtype))
+            rows, cols = coordinates(results[j])
+            gl.store(outs[j] + first * T.width + (rows * T.width + cols), results[j])
+    elif row >= 0:
+        for j in gl.static_range(len(results)):
+            contents(slots, slot)[j].store(results[j].to(outs[j].dtype))
         hopper.fence_async_shared()
         for j in gl.static_range(len(results)):
-            tma.async_copy_shared_to_global(descs[j], [b, h, row, 0], slots[0][j].index(slot))
+            tma.async_copy_shared_to_global(outs[j], [b, h, row, 0], slots[0][j].index(slot))
     if T.slots == 1:
         vacate(slots, slot)
 
@@ -750,7 +756,7 @@ def key_tile(work, i, slot, row, at, GROUP: tl.constexpr, T):
 
 
 @gluon.jit
-def compute_tiles(work, out_descs, GROUP: tl.constexpr, T):
+def compute_tiles(work, outs, GROUP: tl.constexpr, T):
     """Do one group's rows of every tile that the loader announces."""
     slots, heads, i, at = work[1], work[4][2], 0, 0
     slot, b, h, row = claim(slots, i, GROUP, T)
@@ -762,7 +768,7 @@ def compute_tiles(work, out_descs, GROUP: tl.constexpr, T):
             results, at = query_tile(work, i, slot, b, h, row, at, GROUP, T)
         else:
             results, at = output_tile(work, i, slot, b, h, row, at, GROUP, T)
-        deliver(out_descs, results, slots, slot, b, h, row + 64 * GROUP, T)
+        deliver(outs, results, slots, slot, b, h, row + 64 * GROUP, work[4], T)
         i += 1
         slot, b, h, row = claim(slots, i, GROUP, T)
     tma.store_wait(0)
@@ -1006,6 +1012,7 @@ class Build(NamedTuple):
     width: int = 0
     causal: bool = False
     keys: bool = False  # whether the groups hold keys
+    partial: bool = False  # whether other tiles have more of the same keys' gradients
     dk: int = 0
     dv: int = 0
 
@@ -1052,7 +1059,8 @@ def schedule(
         return how.cost * how.groups * (max(waves / 2, 1) if causal else math.ceil(waves))
 
     how = min(HOPPER[makes[0]][index], key=duration)
-    how = how._replace(width=64 << index, causal=causal, keys=dk or dv, dk=int(dk), dv=int(dv))
+    how = how._replace(width=64 << index, causal=causal, dk=int(dk), dv=int(dv))
+    how = how._replace(keys=dk or dv, partial=(dk or dv) and heads < group)
     # Under a causal mask, the last lot needs enough short tiles to even out the long ones.
     sharing, wanted = group // heads, causal * (4 if heads > 1 else 2) * sms
     together = max(1, -(-wanted // (per_head(how) * sharing))) * sharing
@@ -1075,7 +1083,8 @@ def hopper_launch(
     descs: list[Any] = []
     for tensors, length in ((held, 64), (streams, how.block), (outs.values(), 64)):
         block = [1, 1, length, how.width], shared_layout(16)  # TMA pads a narrower head with zeros
-        descs += [GluonDescriptor(x, x.shape, x.stride(), *block) for x in map(aligned, tensors)]
+        for x in map(aligned, tensors):
+            descs += [GluonDescriptor(x, x.shape, x.stride(), *block) if x.itemsize == 2 else x]
         descs += [None] * (2 - len(tensors))
     notes = None
     if how.keys:
@@ -1189,8 +1198,11 @@ def attention_backward(
     how, sums = plan("dkv", *problem), (dk, dv)
     heads = group // how.parts
     if how.parts > 1:
-        kind = q if on_hopper else stats  # the Gluon kernel stores by way of its inputs' room
-        sums = [x if x is None else kind.new_empty((B, H // heads, *x.shape[2:])) for x in sums]
+        tiled = on_hopper and (-(-S // 128) * 128, max(64, 1 << (max(D, E) - 1).bit_length()))
+        sums = [
+            x if x is None else stats.new_empty((B, H // heads, *(tiled or x.shape[2:])))
+            for x in sums
+        ]
     if how.described and not on_hopper:
         notes = Descriptor(notes, [B * H * 3, L], notes.stride(), [1, how.block_m])
     options = {"maxnreg": how.registers} if how.registers else {}
@@ -1209,10 +1221,8 @@ def attention_backward(
             **options,
         )  # fmt: skip
     for grad, parts in zip((dk, dv), sums, strict=True):
-        if grad is not parts and on_hopper:
-            torch.sum(parts.unflatten(1, (-1, how.parts)), 2, out=grad)
-        elif grad is not parts:
-            grad.copy_(parts.unflatten(1, (-1, how.parts)).sum(2))
+        if grad is not parts:
+            grad.copy_(parts.unflatten(1, (-1, how.parts)).sum(2)[:, :, :S, : grad.shape[3]])
     return results
 
 

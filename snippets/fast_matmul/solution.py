@@ -619,6 +619,7 @@ def hopper_kernel(
         ys += (buffers(descs[1 + i], T.stages),)
     ring = (buffers(x_desc, T.stages * T.groups), ys, barriers(T.stages, 1))
     hopper.fence_async_shared()
+    group_barrier()
     # Splitting the warps takes about as long as a load, so the first loads start before it.
     m, n, first, _count, _part, _tile = job(0, share, M, N, T)
     for step in gl.static_range(FEWEST_STEPS):
