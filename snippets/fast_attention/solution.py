@@ -43,7 +43,12 @@ if GLUON:
     from triton.experimental.gluon import language as gl
     from triton.experimental.gluon.language.nvidia import hopper
     from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
-    from triton.experimental.gluon.nvidia.hopper import TensorDescriptor as GluonDescriptor
+    from triton.experimental.gluon.nvidia.hopper import TensorDescriptor as CheckedDescriptor
+
+    class GluonDescriptor(CheckedDescriptor):
+        def __post_init__(self) -> None:
+            """Skip the checks, which cost the host microseconds. `aligned` has made them."""
+
 else:
     gluon = triton  # the Gluon kernel is then defined, and never launched
 

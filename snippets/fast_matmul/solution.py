@@ -40,7 +40,11 @@ if GLUON:
     from triton.experimental.gluon import language as gl
     from triton.experimental.gluon.language.nvidia import hopper
     from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
-    from triton.experimental.gluon.nvidia.hopper import TensorDescriptor as GluonDescriptor
+    from triton.experimental.gluon.nvidia.hopper import TensorDescriptor as CheckedDescriptor
+
+    class GluonDescriptor(CheckedDescriptor):
+        def __post_init__(self) -> None:
+            """Skip the checks, which cost the host microseconds. `operand` has made them."""
 
     group_barrier = gl.thread_barrier if triton.__version__.startswith("3.6.") else gl.barrier
 else:
