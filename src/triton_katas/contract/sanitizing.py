@@ -13,6 +13,7 @@ from unittest import mock
 
 from triton_katas import catalog, spec
 from triton_katas.catalog import Problem
+from triton_katas.contract import race_reports
 from triton_katas.contract.tallies import Tally
 from triton_katas.errors import KatasError
 from triton_katas.runner import forking
@@ -20,7 +21,6 @@ from triton_katas.submission import syntax
 
 TOOLS = ("memcheck", "racecheck")
 _SECONDS = 600
-_ENDED = "Every call has ended."
 _MOST_ELEMENTS = {"memcheck": 2**26, "racecheck": 2**19}  # a sanitized kernel is slow
 _MOST_FOR_GLUON = 2**21  # since smaller calls do not reach those kernels
 
@@ -44,28 +44,13 @@ def tally(problem: Problem, tool: str) -> list[Tally]:
         timeout=_SECONDS,
         check=False,
     )
-    found = Tally("sanitizer")
-    if ran.returncode and not only_dispatch(ran.stdout, problem.solution()):
+    found = Tally("sanitizer", aside=dict(race_reports.tritons_own(ran.stdout, problem.solution())))
+    if ran.returncode and not found.aside:
         reports = [line for line in ran.stdout.splitlines() if line.strip("= ")][1:5]
         found.fail(tool, KatasError(" ".join([*reports, *ran.stderr.splitlines()[-1:]])))
     else:
         found.add(0.0)
     return [found]
-
-
-def only_dispatch(output: str, solution: str) -> bool:
-    """Return whether a run ended well, and racecheck's reports are all of one false kind.
-
-    Triton tells the warps of a Gluon kernel their parts through a byte of shared memory, with a
-    barrier of all threads between each write and read. Racecheck now and then overlooks it. That
-    read is the only one on the kernel's `def` line.
-    """
-    lines = {str(kernel.lineno) for kernel in syntax.gluon_kernels(ast.parse(solution))}
-    races = re.split(r"Race reported between", output)[1:]
-    reads = [set(re.findall(r"Read access at .* in solution\.py:(\d+)", race)) for race in races]
-    counted = re.search(rf"RACECHECK SUMMARY: {len(races)} hazards? displayed", output)
-    ended = races and counted and _ENDED in output
-    return bool(ended) and all(each and each <= lines for each in reads)
 
 
 def products_on_host() -> AbstractContextManager[Any]:
@@ -100,7 +85,7 @@ def _exercise(root: str, slug: str, tool: str) -> None:
             arguments = tensors.make_arguments(case, "cuda")
             results(getattr(module, slug)(**arguments), arguments)
     torch.cuda.synchronize()
-    print(_ENDED)
+    print(race_reports.ENDED)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ _SENTENCES = {
     "first": "At most {worst:.1f} s with an empty cache, both passes included.",
     "lengths": f"At most {{worst:.0f}} of {len(LENGTHS)} lengths in a row compiled anything.",
     "compile": "{tried} kernels and tiles compiled, and each fits its GPU.",
-    "sanitizer": "No report from memcheck or racecheck.",
+    "sanitizer": "No report from memcheck or racecheck on the file's own code.",
     "samples": "{accepted} of {tried} accepted, forward and backward, with " + _ERROR + ".",
 }
 
@@ -25,7 +25,7 @@ class Tally:
     Attributes:
         worst: The largest figure, which for most clauses is the error as a multiple of torch's.
         refusals: The error of each sample that was refused.
-        aside: How many samples were set aside, by the reason.
+        aside: How many samples or reports were set aside, by the reason.
     """
 
     clause: str
