@@ -107,6 +107,10 @@ F.leaky_relu: a; negative_slope=0.5
 F.softmax F.log_softmax: a; dim=1 | a; 0; dtype=torch.float64
 F.linear: a; b | a; b; bias=v[:4]
 F.embedding: i; a
+F.conv1d: c; c | c; c[..., :2]; v[:2]; 2; padding=1 | c; a.view(3, 1, 8); padding=3; groups=3
+F.conv2d: c[None]; c[None] | c[None]; b.view(2, 2, 2, 3); bias=v[:2]; stride=(1, 2); padding=1
+F.max_pool2d: c[None]; 2 | c[None]; 3; stride=2; padding=1
+F.grid_sample: c[None]; b.view(1, 4, 3, 2) / 4; align_corners=False
 F.layer_norm: a; (6,) | a; (6,); v; v; eps=0.1
 F.rms_norm: a; (6,) | a; (6,); weight=v; eps=0.1
 F.nll_loss F.cross_entropy: a[:3]; i | a[:3]; i; ignore_index=3; reduction='sum'

@@ -12,6 +12,7 @@ from triton_katas.browser.standin import (  # each provides its part of the API
     custom,
     elementwise,
     functional,
+    images,
     indexing,
     operators,
     optim,
