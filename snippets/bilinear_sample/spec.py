@@ -31,7 +31,8 @@ def shares(coordinates: Array, size: int) -> Array:
 def reference(input: Array, points: Array) -> Expect:
     H, W = input.shape[2:]
     down, across = shares(points[..., 1], H), shares(points[..., 0], W)
-    value = np.einsum("bchw,bijh,bijw->bcij", input, down, across, optimize=True)
+    rows = np.einsum("bchw,bijh->bcijw", input, down, optimize=True)
+    value = (rows * across[:, None]).sum(-1)
     value = np.where(np.isfinite(points).all(-1)[:, None], value, np.nan)
     peak = abs(input).max((2, 3), keepdims=True)
     return Expect(value, 8 * (H + W + 3) * unit_roundoff("float32") * peak)
@@ -83,7 +84,7 @@ SPEC = Spec(
     ],
     trace=case(
         Tensor((1, 1, 5, 8)),
-        listed((-0.7, -0.6), (-0.1, 0.2), (0.55, -0.3), (0.95, 0.5), (-0.5, 0.9)),
+        listed((-0.7, -0.6), (-0.1, 0.2), (0.55, -0.3), (-0.5, 0.9), (0, -0.6), (0.95, 0.5)),
     ),
     trace_constants={"BLOCK_P": 2},
     rules=Rules(max_launches=1, parallel=True, uncopied=("input",)),

@@ -5,7 +5,19 @@ from typing import Any
 import numpy as np
 
 from triton_katas.families import common, matmul, windows
-from triton_katas.spec import Array, Bench, Case, Expect, Mistake, Rules, Spec, Tensor, Workload
+from triton_katas.spec import (
+    Array,
+    Bench,
+    Case,
+    Expect,
+    Mistake,
+    Rules,
+    Spec,
+    Tensor,
+    Workload,
+    normal,
+    planted,
+)
 
 Shape = tuple[int, int, int, int]
 Filters = tuple[int, int, int]  # N, R, S
@@ -43,6 +55,7 @@ def call_channels_last(launcher: Any, **args: Any) -> Any:
 
 
 SMALL = ((2, 3, 4, 5), (2, 3, 2))
+NAN_BELOW = Tensor((1, 1, 4, 3), fill=planted(normal(), ((0, 0, 3, 0), np.nan)))
 LAST = {"note": "channels last", "call": call_channels_last}
 
 SPEC = Spec(
@@ -62,6 +75,7 @@ SPEC = Spec(
         case((3, 7, 9, 5), (19, 3, 3)),
         case((0, 3, 4, 5), (2, 3, 3), advisory=True),
         case((3, 2, 4, 5), (3, 3, 3), dtype="float16", layout="far", advisory=True),
+        common.case({"input": NAN_BELOW, "weight": Tensor((1, 1, 2, 2))}, "NaN", advisory=True),
         *common.refusals(case(*SMALL).args, "weight", ("dtype", "device")),
         common.case(
             {"input": Tensor((1, 2, 4, 5)), "weight": Tensor((2, 3, 3, 3))},
@@ -80,7 +94,7 @@ SPEC = Spec(
             slices=windows.batch_ends(reference, whole=("weight",)),
         ),
     ],
-    trace=case((1, 2, 4, 5), (3, 2, 3), stride=2),
+    trace=case((1, 2, 4, 6), (3, 2, 2), padding=0),
     trace_constants=matmul.TRACE_CONSTANTS,
     rules=Rules(
         grid_rank=2,

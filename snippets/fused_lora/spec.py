@@ -100,7 +100,7 @@ MISTAKES = [
         },
         "wrong-values",
         "`low` is a running sum, so the first step's share is added again at every later step. "
-        "A fresh adapter has `up` all zeros, and hides this and every other mistake in it.",
+        "A fresh adapter has `up` all zeros, which hides it.",
     ),
     Mistake(
         "No mask along the rank",

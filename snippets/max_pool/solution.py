@@ -65,7 +65,7 @@ def max_pool(
 def run(B: int = 2, C: int = 3, H: int = 24, W: int = 24) -> bool:
     """Return whether `max_pool` matches torch's `max_pool2d`, on the GPU if there is one."""
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    x = torch.randn(B, C, H, W, device=device)
+    x = torch.randn(B, C, H, W, device=device) - 1  # so that some windows are all negative
     expected = torch.nn.functional.max_pool2d(x, 3, stride=2, padding=1)
     # Values are only chosen, so they must agree exactly.
     return torch.allclose(max_pool(x, 3, stride=2, padding=1), expected, rtol=0, atol=0)

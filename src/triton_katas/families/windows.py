@@ -13,7 +13,7 @@ def windows(images: Array, size: tuple[int, int], step: int, padding: int, fille
     """Return the windows of (B, C, H, W) images, padded with `filler`, as (B, C, OH, OW, *size)."""
     edges = (padding, padding)
     padded = np.pad(images, ((0, 0), (0, 0), edges, edges), constant_values=filler)
-    return sliding_window_view(padded, size, axis=(2, 3))[:, :, ::step, ::step]  # type: ignore[call-overload,no-any-return]
+    return sliding_window_view(padded, size, axis=(2, 3))[:, :, ::step, ::step]
 
 
 def batch_ends(
