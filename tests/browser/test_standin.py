@@ -18,6 +18,7 @@ a[i]; a[:, i]; a[i, i]; c[1, :, i]; a[a > 0]; a[[0, 2]]; a.index_select(1, i); a
 torch.cat([a, b], 1); torch.stack([a, b], 2); a.repeat(2, 1); a.repeat_interleave(2, 0); a.flip(0)
 a.roll(1, 1); a.tril(); a.triu(1); a.index_add(0, i, b[:3]); F.pad(a, (1, 2, 0, 1))
 a.scatter_add(0, i[None], b[:1, :3]); a.sort(1); a.topk(2); a.max(1); a.min(0, keepdim=True)
+a.masked_select(b > 0); torch.masked_select(v, a > 0)
 """
 ARITHMETIC = """
 a + b; a - v; 2 - a; a * 0.5; a / (b.abs() + 1); 3 / (a.abs() + 1); a**2; 2**a; -a; a.T + 1
@@ -37,6 +38,7 @@ F.conv1d(c, b.view(3, 1, 8)[..., :2], padding=1, groups=3); F.conv1d(c, c[..., :
 F.conv2d(c[None], b.view(2, 2, 2, 3), v[:2], (1, 2), 1); F.max_pool2d(c[None], 3, 2, 1)
 F.max_pool2d(a[None, None], (2, 3)); F.grid_sample(c[None], b.view(1, 4, 3, 2), align_corners=False)
 F.grid_sample(c[None], b.view(1, 4, 3, 2), align_corners=True)
+F.group_norm(a, 2, v, b[0]); F.group_norm(c, 3, eps=0.1)
 F.cross_entropy(a[:3], i, ignore_index=3, reduction="none")
 F.scaled_dot_product_attention(c, c * 2, c.flip(1), is_causal=True)
 F.scaled_dot_product_attention(c[None], c[None, :1], c[None, 1:], enable_gqa=True, scale=0.5)

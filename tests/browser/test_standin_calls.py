@@ -89,6 +89,7 @@ narrow: a; 1; 2; 3
 cat concat concatenate stack: [a, b] | (a, b); dim=1
 gather: a; 0; i[None]
 index_select: a; 1; i
+masked_select: a; m
 scatter_add: a; 0; i[None]; b
 index_add: a; 0; i; b[:3]
 repeat_interleave: a; 2 | a; 2; dim=0 | i; i
@@ -113,6 +114,7 @@ F.max_pool2d: c[None]; 2 | c[None]; 3; stride=2; padding=1
 F.grid_sample: c[None]; b.view(1, 4, 3, 2) / 4; align_corners=False
 F.layer_norm: a; (6,) | a; (6,); v; v; eps=0.1
 F.rms_norm: a; (6,) | a; (6,); weight=v; eps=0.1
+F.group_norm: c; 3 | a; 2; v; v; eps=0.1
 F.nll_loss F.cross_entropy: a[:3]; i | a[:3]; i; ignore_index=3; reduction='sum'
 F.scaled_dot_product_attention: c; c; c | c; c; c; is_causal=True; scale=0.5
 F.scaled_dot_product_attention: c; c; c; attn_mask=m[:3, :3]

@@ -87,7 +87,8 @@ def _written(function: Any) -> list[Parameter]:
     definition: Any = ast.parse(source).body[0]
 
     def enforced(each: Parameter) -> bool:
-        read_in_python = each.name.startswith(("_", "padding_idx", "rtol", "atol"))
+        read_in_python = each.name.startswith(("_", "padding_idx", "num_groups", "rtol", "atol"))
+        read_in_python |= f"if {each.name}.dim() <" in source
         return not (read_in_python or {"bool", "str"} & {*each.types})
 
     # One that only calls its first argument's method leaves every check to that.

@@ -108,6 +108,29 @@ def _rms_norm(input: Any, normalized_shape: Any, weight: Any = None, eps: Any = 
     return _norm(input, normalized_shape, weight, None, eps, centre=False)
 
 
+@in_functional("group_norm")
+def _group_norm(
+    input: Any, num_groups: int, weight: Any = None, bias: Any = None, eps: float = 1e-5
+) -> Any:
+    require(input.ndim >= 2, "Expected at least 2 dimensions for input tensor")
+    covers(type(num_groups) is int, "a number of groups that is an int")
+    covers(num_groups > 0 and input.numel() > num_groups, "several elements in each of some groups")
+    covers(all(p is None or p.dtype is input.dtype for p in (weight, bias)), "a single dtype")
+    channels = input.size(1)
+    require(channels % num_groups == 0, "Expected the channels to be divisible by num_groups")
+    fits = all(p is None or p.shape == (channels,) for p in (weight, bias))
+    require(fits, "Expected weight and bias to be vectors with one element a channel")
+    return _grouped(input, num_groups, weight, bias, eps)
+
+
+@_rounded_once
+def _grouped(input: Any, groups: int, weight: Any, bias: Any, eps: float) -> Any:
+    rows = input.reshape(len(input), groups, -1)
+    scaled = _norm(rows, rows.shape[2:], None, None, eps, centre=True).view(*input.shape[:2], -1)
+    scaled = scaled if weight is None else scaled * weight[:, None]
+    return (scaled if bias is None else scaled + bias[:, None]).view(input.shape)
+
+
 @in_functional("nll_loss")
 def _nll_loss(input: Any, target: Any, *, ignore_index: int = -100, reduction: str = "mean") -> Any:
     known = isinstance(reduction, str) and reduction in ("none", "sum", "mean")

@@ -8,7 +8,15 @@ import numpy as np
 
 from triton_katas.browser.standin import dtypes
 from triton_katas.browser.standin.graph import track, wants_grad
-from triton_katas.browser.standin.registry import both, covers, method, provide, refusal, require
+from triton_katas.browser.standin.registry import (
+    PROVIDED,
+    both,
+    covers,
+    method,
+    provide,
+    refusal,
+    require,
+)
 from triton_katas.browser.standin.storages import CPU, axes_of, axis_of, sizes
 from triton_katas.browser.standin.tensor_class import Tensor, allocate, device_of, holding, numbers
 from triton_katas.browser.standin.views import sliced
@@ -164,6 +172,13 @@ def _along(name: str, input: Any, dim: int, index: Any) -> tuple[Array, ...]:
 def _gather(input: Any, dim: int, index: Any) -> Any:
     places = _along("gather", input, dim, index)
     return rearranged(input, lambda raw: raw[places])
+
+
+@both("masked_select")
+def _masked_select(input: Any, mask: Any) -> Any:
+    require(mask.dtype is dtypes.boolean, "masked_select: expected BoolTensor for mask")
+    shape = PROVIDED["broadcast_shapes"](input.shape, mask.shape)
+    return _get(input.expand(shape).reshape(-1), mask.expand(shape).reshape(-1))
 
 
 @both("index_select")
