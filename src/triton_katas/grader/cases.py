@@ -21,7 +21,7 @@ from triton_katas.grader.mismatches import Mismatch
 from triton_katas.grader.session import DEVICE, Session
 from triton_katas.interpreter import Launch
 from triton_katas.spec import Case, Expect, Spec
-from triton_katas.spec.demands import Expected
+from triton_katas.spec.demands import Expected, RulesWithWaits
 from triton_katas.spec.tensors import BigView, dtype_name, make_arguments, to_host
 from triton_katas.submission.file import describe
 
@@ -187,6 +187,8 @@ class _Trial:
         stated, own = self.spec.rules, self.settings
         if self.ruled and conduct.counts_reads(stated, self.tensors):
             own = own | {"trace": True}
+        if isinstance(stated, RulesWithWaits):
+            own = own | {"reverse": True, "late": True}
         with contextlib.ExitStack() as stack:
             if self.ruled and (stated.uncopied or not stated.host_waits):
                 named = {"grad": self.grad} | self.tensors
@@ -256,6 +258,8 @@ class _Trial:
             )
         except Mismatch as mismatch:
             mismatch.case = None if self.case.slices else self.case
+            if isinstance(self.spec.rules, RulesWithWaits) and self.session.interpreted:
+                mismatch.add("Programs started from last to first, and each was late to write.")
             raise
 
     def _compare_gradients(

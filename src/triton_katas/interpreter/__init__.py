@@ -6,6 +6,7 @@ this package imports NumPy, but neither Triton nor torch.
 """
 
 from triton_katas.interpreter.core.faults import (
+    Deadlock,
     Fault,
     KernelError,
     MemoryFault,

@@ -148,6 +148,15 @@ class RulesWithProducts(Rules):
 
 
 @dataclass(frozen=True)
+class RulesWithWaits(Rules):
+    """The rules of a problem whose programs wait for each other.
+
+    The interpreter starts them from last to first, and each finds the one before it late. A wait
+    that does not end is then an error, where otherwise it needs a GPU to judge.
+    """
+
+
+@dataclass(frozen=True)
 class Bare:
     """How to judge a file that has only the kernel, with any signature, and `run()`.
 

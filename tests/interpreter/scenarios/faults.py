@@ -9,7 +9,7 @@ import triton
 import triton.language as tl
 
 from triton_katas import interpreter
-from triton_katas.interpreter import KernelError, MemoryFault, Unsupported, WriteRace
+from triton_katas.interpreter import Deadlock, KernelError, MemoryFault, Unsupported, WriteRace
 
 
 @triton.jit
@@ -140,6 +140,51 @@ def check_what_needs_a_gpu():
 
     assert "Inline assembly" in str(stopped(Unsupported, assembly, (1,), zeros(1)))
     assert "waits for another" in str(stopped(Unsupported, barrier, (2,), zeros(1)))
+
+
+@triton.jit
+def relay_kernel(ticket_ptr, flags_ptr, counts_ptr, WAIT: tl.constexpr, TICKET: tl.constexpr):
+    turn = tl.atomic_add(ticket_ptr, 1) if TICKET else tl.program_id(0)
+    count = 0.0
+    if turn > 0:
+        flag_ptr = flags_ptr + turn - 1
+        if WAIT == "atomic":
+            while tl.atomic_add(flag_ptr, 0) == 0:
+                pass
+        elif WAIT == "lock":
+            while tl.atomic_cas(flag_ptr, 1, 2) != 1:
+                pass
+        elif WAIT == "twice":
+            tl.load(flag_ptr, volatile=True)
+            tl.load(flag_ptr, volatile=True)
+        elif WAIT != "none":
+            while tl.load(flag_ptr, volatile=WAIT == "volatile") == 0:
+                pass
+        count = tl.load(counts_ptr + turn - 1)
+    tl.store(counts_ptr + turn, count + 1)
+    tl.atomic_xchg(flags_ptr + turn, 1)
+
+
+def relay(wait, ticket=True, **settings):
+    counts = zeros(3)
+    with interpreter.watch(**settings):
+        relay_kernel[(3,)](zeros(1).int(), zeros(3).int(), counts, wait, ticket)
+    return counts.tolist()
+
+
+def check_a_late_program_is_missed_only_without_a_wait():
+    assert relay("none") == [1, 2, 3]
+    assert relay("none", late=True) == relay("twice", late=True) == [1, 1, 1]
+    for wait in ("volatile", "atomic", "lock"):
+        assert relay(wait, late=True, reverse=True) == [1, 2, 3], wait
+
+
+def check_a_wait_that_may_not_end_is_a_deadlock():
+    assert relay("plain") == relay("volatile", ticket=False, late=True) == [1, 2, 3]
+    with pytest.raises(Deadlock, match=r"Program \(?1\b"):
+        relay("plain", late=True)
+    with pytest.raises(Deadlock, match=r"Program \(?2\b"):
+        relay("volatile", ticket=False, late=True, reverse=True)
 
 
 def check_errors_point_into_helpers():

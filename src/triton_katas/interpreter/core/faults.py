@@ -74,6 +74,12 @@ class Undefined(Fault):
     code = Code.UNDEFINED
 
 
+class Deadlock(Fault):
+    """A program waits for what only a later one would write, or none."""
+
+    code = Code.RACE
+
+
 class BlockPointersRemoved(Fault):
     """The kernel uses what this version of Triton no longer has."""
 

@@ -22,6 +22,8 @@ class Watch:
         tf32: Round float32 `tl.dot` inputs to TF32 wherever the target would.
         poison: Fill masked lanes that have no `other=` with NaN or a large integer, not zero.
         reverse: Run the programs from last to first. A GPU promises no order.
+        late: Judge programs that wait for each other. Each finds the one before it late, and a
+            wait that does not end is a `Deadlock`.
         order: Gives the numbers, from 1, of the programs of a launch to run, in place of all.
         config: Which autotune config to take, modulo their number. By default the interpreter
             takes the first, and a GPU really tunes.
@@ -42,6 +44,7 @@ class Watch:
     tf32: bool = False
     poison: bool = False
     reverse: bool = False
+    late: bool = False
     order: Callable[[Launch], Iterable[int]] | None = None
     config: int | None = None
     every_config: bool = False

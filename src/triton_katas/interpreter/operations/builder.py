@@ -20,6 +20,7 @@ from triton_katas.interpreter.core.watching import state
 from triton_katas.interpreter.operations import memory
 from triton_katas.interpreter.operations.arithmetic import Arithmetic, matmul
 from triton_katas.interpreter.operations.handles import Handle, numbers, numpy_type, rounded
+from triton_katas.interpreter.operations.lateness import MISSES
 from triton_katas.interpreter.operations.running import Running
 
 _ATOMICS: dict[str, Callable[..., Array]] = {
@@ -76,8 +77,9 @@ class Builder(Arithmetic):
             self.run.notice(Code.MASKED_UNDEFINED, message)
             if self.run.watch.poison:
                 values[...] = _poison(dtype)
-        memory.load(self.run, pointers.data, lanes, values)
-        self.run.polled |= bool(hints) and hints[-1] is True  # a volatile load
+        volatile = bool(hints) and hints[-1] is True
+        memory.load(self.run, pointers.data, lanes, values, volatile)
+        self.run.polled |= volatile
         return Handle(values, dtype)
 
     def create_store(self, pointers: Handle, values: Handle, *_: Any) -> None:
@@ -123,9 +125,11 @@ class Builder(Arithmetic):
     def create_atomic_poll(
         self, pointers: Handle, expected: Handle, timeout: Any, *_: Any
     ) -> Handle:
+        for _miss in range(MISSES if self.run.lateness else 0):
+            self.create_atomic_load(pointers, None)
         matched = self.create_atomic_load(pointers, None).data == expected.data
         if timeout is None and not matched.all():
-            raise self.run.unsupported("A program that waits for another")
+            raise self.run.stalled()
         return Handle(matched, tl.int1)
 
     def create_addptr(self, pointers: Handle, offsets: Handle) -> Handle:

@@ -17,6 +17,7 @@ from triton_katas.interpreter.core.watching import state
 from triton_katas.interpreter.operations.addresses import AddressSpace
 from triton_katas.interpreter.operations.builder import builder, semantic
 from triton_katas.interpreter.operations.handles import Handle, rounded
+from triton_katas.interpreter.operations.lateness import Lateness
 from triton_katas.interpreter.operations.rewriting import rewritten
 from triton_katas.interpreter.operations.running import Running
 
@@ -51,7 +52,10 @@ def _unspecialised(kernel: Any) -> Any:
 def _run_programs(run: Running, function: Any, arguments: dict[str, Any]) -> None:
     every = range(1, math.prod(run.launch.grid) + 1)[:: -1 if run.watch.reverse else 1]
     numbers = run.watch.order(run.launch) if run.watch.order else every
+    run.lateness = Lateness() if run.watch.late else None
     for run.number in numbers:
+        if run.lateness:
+            run.lateness.begin(run.number)
         run.program = run.program_of(run.number)
         builder.grid_idx = (*run.program, 0, 0)[:3]
         run.ordered, run.idle_turns = False, 0

@@ -27,9 +27,10 @@ class _Part:
     cells: Array | None  # the elements touched, or `None` if the lanes touch only parts of elements
 
 
-def load(run: Running, pointers: Array, mask: Array | None, into: Array) -> None:
+def load(run: Running, pointers: Array, mask: Array | None, into: Array, volatile: bool) -> None:
     for part in _checked(run, "load", pointers, mask, into.dtype):
         into[part.lanes] = part.memory[part.places]
+        _hide_late_writes(run, part, into, polls=volatile)
         part.region.loads += part.places.size
         if part.cells is not None:
             races.note_load(run, part.region, part.cells)
@@ -43,6 +44,8 @@ def store(run: Running, pointers: Array, mask: Array | None, values: Array) -> N
         if part.cells is not None:
             races.note_store(run, part.region, part.cells, part.memory[part.places], new)
             races.note_unfenced(run, part.region, part.cells, pointers)
+        if run.lateness:
+            run.lateness.wrote(part.region, part.places, part.memory[part.places])
         part.memory[part.places] = new
         part.region.stores += part.places.size
         run.idle_turns = 0
@@ -72,7 +75,20 @@ def update(
         run.polled = True
         if part.memory[places].tobytes() != old.tobytes():
             run.idle_turns = 0
+            if run.lateness:
+                run.lateness.wrote(part.region, places, old)
+        else:
+            _hide_late_writes(run, part, before, polls=True)
     return before
+
+
+def _hide_late_writes(run: Running, part: _Part, values: Array, *, polls: bool) -> None:
+    if run.lateness is None:
+        return
+    stale = run.lateness.seen(part.region, part.places, values[part.lanes], polls=polls)
+    if stale is not None:
+        values[part.lanes] = stale
+        run.polled = True  # so that a loop of plain loads is seen to stall
 
 
 def _turns(places: Array) -> list[Any]:

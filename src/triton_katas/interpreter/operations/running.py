@@ -6,12 +6,13 @@ import numpy as np
 
 from triton_katas.errors import Code
 from triton_katas.interpreter.core.callers import user_line
-from triton_katas.interpreter.core.faults import Undefined, Unsupported
+from triton_katas.interpreter.core.faults import Deadlock, Fault, Undefined, Unsupported
 from triton_katas.interpreter.core.launches import Launch, Program, spell
 from triton_katas.interpreter.core.regions import History
 from triton_katas.interpreter.core.watching import Watch
 from triton_katas.interpreter.operations.addresses import AddressSpace
 from triton_katas.interpreter.operations.barriers import Unfenced
+from triton_katas.interpreter.operations.lateness import Lateness
 
 
 @dataclass
@@ -26,6 +27,7 @@ class Running:
         idle_turns: How many turns of a `while` loop have polled memory without changing any.
         combining: Whether a reduction's combine function is running on whole blocks.
         unfenced: For each tensor, what the program has stored since its last barrier.
+        lateness: What it cannot see yet, if the watch makes programs late.
     """
 
     launch: Launch
@@ -38,6 +40,7 @@ class Running:
     idle_turns: int = 0
     combining: bool = False
     unfenced: dict[History, Unfenced] = field(default_factory=dict)
+    lateness: Lateness | None = None
 
     def where(self) -> tuple[str, int, Program, Launch]:
         """Return the fields that locate a fault."""
@@ -53,6 +56,17 @@ class Running:
     def unsupported(self, what: str) -> Unsupported:
         """Return the fault for something that only a GPU can run."""
         return Unsupported(f"{what} cannot run without a GPU.", *self.where())
+
+    def stalled(self) -> Fault:
+        """Return the fault for a wait that does not end."""
+        if not self.watch.late:
+            return self.unsupported("A program that waits for another")
+        message = (
+            f"Program {spell(self.program)} waits for ever: no program that has started writes "
+            "what it waits for, or it does not poll with an atomic or a volatile load. A GPU "
+            "need not start any other program until this one ends."
+        )
+        return Deadlock(message, *self.where())
 
     def undefined(self, message: str) -> Undefined:
         return Undefined(message, *self.where())

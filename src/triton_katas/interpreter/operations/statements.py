@@ -91,7 +91,7 @@ def keep_going(condition: Any) -> bool:
         return False
     run.polled = False
     if run.idle_turns > _PATIENCE:
-        raise run.unsupported("A program that waits for another")
+        raise run.stalled()
     return truth(condition.condition if isinstance(condition, tl.condition) else condition)
 
 
