@@ -278,3 +278,40 @@ def rounding_differences():
 
 def test_rounding_to_16_bits_is_exactly_the_same(in_child):
     assert in_child(rounding_differences) == []
+
+
+FLOAT8 = """
+q; q.float(); q.bfloat16(); q.view(torch.uint8); q.T.contiguous(); q[i]; q[1:, ::2]; q.tolist()
+q.repeat_interleave(2, 1); torch.cat([q, q]); torch.zeros_like(q); q.new_full((2,), 0.3)
+q.clone().copy_(b); q.clone().fill_(float("nan")); q.element_size(); q.is_floating_point()
+torch.finfo(q.dtype).max; torch.finfo(q.dtype).eps; torch.finfo(q.dtype).tiny
+torch.arange(256).byte().view(q.dtype).float(); (torch.arange(-4096, 4097) / 2**13).to(q.dtype)
+(torch.arange(-3712, 3713) / 8).to(q.dtype)
+"""
+
+
+def with_float8(torch, expression):
+    names = scope(torch, "float32")
+    return eval(expression, names | {"q": names["a"].to(torch.float8_e4m3fn)})
+
+
+def differing_float8():
+    both = libraries()
+    return each(FLOAT8, lambda e: difference(*(with_float8(torch, e) for torch in both), 0))
+
+
+def test_float8_is_rounded_and_moved_exactly_as_in_torch(in_child):
+    assert in_child(differing_float8) == {}
+
+
+def float8_faults(text):
+    _, ours = libraries()
+    return each(text, lambda expression: with_float8(ours, expression) is None)
+
+
+def test_float8_is_never_computed_with(in_child):
+    gaps = "q + q; q * 2; a * q; q.max(); torch.allclose(q, q); torch.randn(2, dtype=q.dtype)"
+    found = in_child(float8_faults, f"{gaps}; torch.cat([q, a]); q.numpy()")
+    assert all("of an 8-bit float" in found[expression] for expression in expressions(gaps))
+    assert found["torch.cat([q, a])"].startswith("RuntimeError")
+    assert found["q.numpy()"].startswith("TypeError")

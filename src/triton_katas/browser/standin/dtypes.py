@@ -19,8 +19,9 @@ class DType:
     """One dtype."""
 
     name: str
-    stored: np.dtype[Any]  # the type of its memory; bfloat16 is kept as raw bits
+    stored: np.dtype[Any]  # the type of its memory; what NumPy lacks is kept as raw bits
     computed: np.dtype[Any]  # the type in which it is computed with
+    packed: str = ""  # Triton's name for it, if NumPy lacks it
 
     def __repr__(self) -> str:
         return f"torch.{self.name}"
@@ -47,15 +48,20 @@ class DType:
 
     @property
     def is_reduced(self) -> bool:
-        """Whether it is one of the 16-bit floats."""
+        """Whether it is a float of 16 bits or fewer."""
         return self.stored != self.computed
+
+    @property
+    def is_storage_only(self) -> bool:
+        """Whether it is an 8-bit float, which torch moves and casts but hardly computes with."""
+        return self.is_floating_point and self.itemsize == 1
 
     is_complex = False
 
     def decode(self, raw: Array) -> Array:
         """Return the values that this memory holds."""
-        if self is bfloat16:
-            return floats.decode(np.atleast_1d(raw), "bf16").reshape(raw.shape)
+        if self.packed:
+            return floats.decode(np.atleast_1d(raw), self.packed).reshape(raw.shape)
         return raw.astype(self.computed, copy=False)
 
     def check_holds(self, value: Any) -> None:
@@ -73,8 +79,8 @@ class DType:
         """Return the memory that holds these values, rounded."""
         values = np.asarray(values)
         with np.errstate(all="ignore"):
-            if self is bfloat16:
-                return floats.encode(np.atleast_1d(values), "bf16").reshape(values.shape)
+            if self.packed:
+                return floats.encode(np.atleast_1d(values), self.packed).reshape(values.shape)
             if self is float16:  # torch rounds twice
                 values = values.astype(np.float32, copy=False)
             elif self.category == INTEGER and values.dtype.kind == "f":
@@ -82,8 +88,10 @@ class DType:
             return np.asarray(values.astype(self.stored, copy=False))
 
 
-def _define(name: str, *aliases: str, stored: str = "", computed: str = "") -> DType:
-    dtype = DType(name, np.dtype(stored or name), np.dtype(computed or name))
+def _define(
+    name: str, *aliases: str, stored: str = "", computed: str = "", packed: str = ""
+) -> DType:
+    dtype = DType(name, np.dtype(stored or name), np.dtype(computed or name), packed)
     PROVIDED.update(dict.fromkeys((name, *aliases), dtype))
     return dtype
 
@@ -92,7 +100,8 @@ boolean = _define("bool")
 uint8, int8, int16 = _define("uint8"), _define("int8"), _define("int16", "short")
 int32, int64 = _define("int32", "int"), _define("int64", "long")
 float16 = _define("float16", "half", computed="float32")
-bfloat16 = _define("bfloat16", stored="uint16", computed="float32")
+bfloat16 = _define("bfloat16", stored="uint16", computed="float32", packed="bf16")
+float8_e4m3fn = _define("float8_e4m3fn", stored="uint8", computed="float32", packed="fp8e4nv")
 float32, float64 = _define("float32", "float"), _define("float64", "double")
 for _name in ("uint16", "uint32", "uint64"):
     _define(_name)
@@ -108,6 +117,8 @@ def from_numpy(dtype: np.dtype[Any]) -> DType:
 @provide("promote_types")
 def promote(a: DType, b: DType) -> DType:
     """Return the dtype in which two tensors of these dtypes are combined."""
+    mixed = a is not b and (a.is_storage_only or b.is_storage_only)
+    require(not mixed, f"Promotion for Float8 Types is not supported, but got {a} and {b}")
     if a is b or a.category != b.category:
         return max(a, b, key=lambda dtype: dtype.category)
     if a.is_floating_point:
@@ -133,6 +144,8 @@ def finfo(dtype: DType = float32) -> SimpleNamespace:
     require(dtype.is_floating_point, "torch.finfo() requires a floating point type", TypeError)
     if dtype is bfloat16:
         eps, largest, tiny = 2.0**-7, (2 - 2.0**-7) * 2.0**127, 2.0**-126
+    elif dtype is float8_e4m3fn:
+        eps, largest, tiny = 2.0**-3, 448.0, 2.0**-6
     else:
         info = np.finfo(dtype.stored)
         eps, largest, tiny = float(info.eps), float(info.max), float(info.tiny)

@@ -19,6 +19,15 @@ REAL_NAMES: dict[str, frozenset[str]] = {}
 """What real torch has in some namespaces, which tells a misspelling from a gap."""
 
 _SIGNATURES: dict[str, Signature] = {}
+# All that is covered for 8-bit floats: making, casting, describing and moving them.
+_NO_ARITHMETIC = """empty zeros ones full empty_like zeros_like ones_like full_like new_empty
+    new_zeros new_ones new_full empty_strided tensor as_tensor fill_ zero_ copy_ clone contiguous
+    detach to type type_as cpu cuda float double half bfloat16 long int finfo promote_types numel
+    nelement dim ndimension size stride element_size storage_offset untyped_storage data_ptr
+    get_device is_floating_point is_complex is_contiguous requires_grad_ item tolist numpy
+    as_strided view view_as reshape reshape_as flatten unflatten ravel permute transpose t movedim
+    squeeze unsqueeze expand expand_as select narrow split chunk unbind __getitem__ __setitem__
+    cat stack repeat repeat_interleave"""
 _MARK = "torch_would_too"
 _inside = False  # one of the stand-in's functions, whose own calls need no check
 
@@ -50,6 +59,7 @@ def covers(holds: Any, what: str) -> None:
 
 def guarded(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     """Wrap `function` so that it has torch's signature, and any error but a `refusal` is a gap."""
+    computes = name.rpartition(".")[2] not in _NO_ARITHMETIC.split()
 
     @functools.wraps(function)
     def call(*args: Any, **keywords: Any) -> Any:
@@ -61,6 +71,8 @@ def guarded(function: Callable[..., Any], name: str) -> Callable[..., Any]:
             for value in (*args, *keywords.values()):
                 if isinstance(value, ModuleType):  # what the stand-in lacks, such as a dtype
                     raise unavailable(f"`{value.__name__}`")
+                if computes and getattr(getattr(value, "dtype", value), "is_storage_only", False):
+                    raise unavailable(f"`torch.{name}` of an 8-bit float")
             if signature := _SIGNATURES.get(name):
                 keywords = signature.renamed(keywords)
                 if objection := signature.objection(args, keywords):

@@ -216,8 +216,8 @@ def _item(self: Any) -> Any:
 
 @method("numpy")
 def _numpy(self: Any, *, force: bool = False) -> Any:
-    if self.dtype is dtypes.bfloat16:
-        raise refusal("Got unsupported ScalarType BFloat16", TypeError)
+    if self.dtype.packed:
+        raise refusal(f"Got unsupported ScalarType {self.dtype}", TypeError)
     if self.requires_grad and not force:
         raise refusal("Can't call numpy() on Tensor that requires grad. Detach it first.")
     return self.raw
