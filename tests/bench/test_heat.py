@@ -189,3 +189,18 @@ def test_data_follows_its_fill_and_its_seed(in_child):
     assert set(found["integers"][0]) == {-2, -1, 0, 1, 2}
     assert found["planted"][0][0] == -np.inf
     assert sorted(found["numpy only"][0]) == list(range(5000))
+
+
+def updated_lists():
+    def scaling(part):
+        return lambda xs: [x.mul_(0.3) for x in xs[part]]
+
+    launchers = {"right": scaling(slice(None)), "all but the last": scaling(slice(-1))}
+    args = {"xs": [Tensor((30, 7), "bfloat16"), Tensor((5,), "bfloat16")]}
+    return check(launchers, scaling(slice(None)), args, mutates=("xs",))
+
+
+def test_every_tensor_of_a_list_that_is_updated_is_checked(in_child):
+    found = in_child(updated_lists)
+    assert [name for name, status in found.items() if status == "timed"] == ["right", "eager"]
+    assert found["all but the last"].startswith("wrong")

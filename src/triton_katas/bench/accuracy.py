@@ -14,7 +14,9 @@ _CHUNK = 2**26
 
 
 def widen(value: object) -> object:
-    """Return a float tensor in the next wider dtype, and anything else as it is."""
+    """Return a float tensor in the next wider dtype, a list item by item, and the rest as it is."""
+    if isinstance(value, list):
+        return [widen(item) for item in value]
     if not isinstance(value, torch.Tensor) or value.dtype not in _WIDER:
         return value
     return value.detach().to(_WIDER[value.dtype]).requires_grad_(value.requires_grad)

@@ -107,8 +107,8 @@ class Heat:
     def _outputs(self, contestant: Contestant, wide: bool = False) -> list[torch.Tensor]:
         call, arguments = self._bind(contestant, wide)
         returned = call()
-        outputs = [arguments[name] for name in self.mutates] or _tensors(returned)
-        return [output.detach() for output in outputs]
+        updated = [tensor for name in self.mutates for tensor in _tensors(arguments[name])]
+        return [output.detach() for output in updated or _tensors(returned)]
 
     def _expected(self) -> list[torch.Tensor]:
         if self.bench.reference:
@@ -158,7 +158,8 @@ class Heat:
             ) from None
 
     def _input_dtypes(self) -> list[torch.dtype]:
-        tensors = [value for value in self.workload.args.values() if isinstance(value, Tensor)]
+        lists = (each if isinstance(each, list) else [each] for each in self.workload.args.values())
+        tensors = [value for values in lists for value in values if isinstance(value, Tensor)]
         return [getattr(torch, tensor.dtype) for tensor in tensors]
 
     def _synchronize(self) -> None:
