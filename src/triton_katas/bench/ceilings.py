@@ -36,6 +36,17 @@ def matrix_rate(dtype: str) -> float:
     return max(rates)
 
 
+@functools.cache
+def float8_rate() -> float:
+    """Return the same for `float8_e4m3fn`, with one scale a matrix and a bfloat16 result."""
+    one, rates = torch.ones((), device="cuda"), []
+    for size in (4096, 8192):
+        a, b = (_square(size, "bfloat16").to(torch.float8_e4m3fn) for _ in range(2))
+        call = functools.partial(torch._scaled_mm, a, b.t(), one, one, out_dtype=torch.bfloat16)
+        rates.append(2 * size**3 / (race({"columns": call}, _SECONDS)["columns"].median_us * 1e-6))
+    return max(rates)
+
+
 def _square(size: int, dtype: str) -> torch.Tensor:
     if dtype == "int8":
         return torch.randint(-128, 128, (size, size), dtype=torch.int8, device="cuda")

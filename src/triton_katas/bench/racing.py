@@ -93,7 +93,8 @@ def _results(heats: Sequence[Heat]) -> list[Result]:
             if work.flops:
                 tensors = (value for value in work.args.values() if isinstance(value, spec.Tensor))
                 dtype = work.math or next(tensors).dtype
-                rates[dtype] = ceilings.matrix_rate(dtype)
+                narrow = dtype == "float8_e4m3fn"  # which `torch.mm` does not take
+                rates[dtype] = ceilings.float8_rate() if narrow else ceilings.matrix_rate(dtype)
         rounded = {name: float(f"{rate:.4g}") for name, rate in rates.items()}
         results.append(Result(work.name, work.group, work.moved, work.flops, rounded, entries))
     return results

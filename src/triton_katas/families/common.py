@@ -15,6 +15,7 @@ ITEMSIZE = {
     "int32": 4,
     "int8": 1,
     "uint8": 1,
+    "float8_e4m3fn": 1,
 }
 
 

@@ -56,7 +56,9 @@ def case_reach(problem: Problem) -> Reach:
 def of_timings(problem: Problem) -> str:
     """Return the fingerprint of the solution, its workloads and peers, and how they are timed."""
     reach = _from_spec(problem, _TIMED_BY, lambda keyword: keyword == "mutates")
-    return reach.add(problem.spec_path, "BENCH").digest()
+    if reach.add(problem.spec_path, "BENCH").mentions("float8_e4m3fn"):
+        reach.add(PACKAGE / "bench/ceilings.py", "float8_rate")
+    return reach.digest()
 
 
 def of_contract(problem: Problem) -> str:

@@ -61,6 +61,10 @@ class Reach:
         self._words.append(canonical.of_tree(canonical.parse(path, self.read)))
         return self
 
+    def mentions(self, text: str) -> bool:
+        """Return whether what is reached so far has this string or attribute."""
+        return text in self._mentions
+
     def digest(self) -> str:
         """Take in the members that are used, and return the digest."""
         while used := [member for member in self._members if self._is_used(*member)]:
