@@ -126,11 +126,12 @@ class Cost:
 
     @property
     def least(self) -> dict[str, int]:
-        """Each output once, and each input once, but for the parts that the solution skips."""
-        read = self.yours.inputs
+        """Each output and each input once, but for the parts that the solution skips."""
+        read, written = self.yours.inputs, self.yours.outputs
         if self.solution:
             read = min(read, self.solution.total("fresh", False) + self.solution.copied(False))
-        return {"bytes_read": read, "bytes_written": self.yours.outputs}
+            written = min(written, self.solution.moved(True))
+        return {"bytes_read": read, "bytes_written": written}
 
     def rows(self) -> list[Row]:
         """Return the cells of the table under `HEADS`, without the rows that say nothing."""
