@@ -60,6 +60,7 @@ def outdated(checkout):
         ("families/rows.py", "self.one((45,)),", "self.one((46,)),", None, NONE),
         ("families/common.py", '"bfloat16": 2', '"bfloat16": 4', NONE, None),
         ("bench/timing.py", "_FLUSH_TIMES_L2 = 4", "_FLUSH_TIMES_L2 = 0", NONE, ALL),
+        ("bench/ceilings.py", "torch.ones(()", "torch.zeros(()", NONE, users_of("float8.")),
         ("snippets/iota/spec.py", "(28, 24, 20)", "(28, 24)", NONE, {"iota"}),
         ("snippets/iota/spec.py", "SIZES = (1, 2,", "SIZES = (1, 3,", {"iota"}, NONE),
         ("snippets/iota/solution.py", "offs < n", "offs <= n", {"iota"}, {"iota"}),
