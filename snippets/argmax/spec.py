@@ -10,6 +10,7 @@ from triton_katas.spec import (
     Array,
     Bench,
     Big,
+    Bug,
     Expect,
     Mistake,
     Rules,
@@ -116,6 +117,16 @@ MISTAKES = [
         {"tl.where(wins, offs_n, best_n)": "tl.where(wins, offs_n - start, best_n)"},
         "wrong-values",
         "`tl.argmax` and `tl.arange` count within a block. Add the block's start.",
+    ),
+]
+
+BUGS = [
+    Bug(
+        "Padding with zeros",
+        "A token that does not exist",
+        "Greedy decoding works on logits. We put a `log_softmax` before it, which cannot change "
+        "the winner, and now it always picks token 50257. Our tokens end at 50256.",
+        "What do all log-probabilities have in common? And what stands in column 50257?",
     ),
 ]
 

@@ -9,6 +9,7 @@ from triton_katas.spec import (
     Array,
     Bench,
     Big,
+    Bug,
     Expect,
     Mistake,
     Rules,
@@ -104,6 +105,17 @@ MISTAKES = [
         "Programs that differ only on the third axis store to the same tile.",
     ),
     *matmul.unmasked_k_mistakes(),
+]
+
+BUGS = [
+    Bug(
+        "Computing the batch stride from the shape",
+        "Only the first product is right",
+        "To save memory we share one weight across the batch, with `w.expand(batch, K, N)`. The "
+        "first product is right, and the others are junk. With `w.repeat` all are right.",
+        "Print `stride()` for both forms of the weight, and see what the kernel does with each "
+        "number.",
+    ),
 ]
 
 BENCH = Bench(

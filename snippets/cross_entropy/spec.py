@@ -12,12 +12,14 @@ from triton_katas.spec import (
     Array,
     Bench,
     Big,
+    Bug,
     Case,
     Expect,
     Mistake,
     Rules,
     Spec,
     Tensor,
+    Waste,
     Workload,
     ends,
     integers,
@@ -199,6 +201,48 @@ MISTAKES = [
         {"for start in range(0, M, BLOCK):": "for start in range(0, 1):"},
         "wrong-values",
         "A batch may have more rows than a block. The mean of the first block looks plausible.",
+    ),
+]
+
+BUGS = [
+    Bug(
+        "Starting the maximum at minus infinity",
+        "NaN when most tokens are banned",
+        "We ban tokens by setting their logits to `-inf`, and that works. But if we allow only our "
+        "special tokens, at the end of the vocabulary, the loss is NaN. The target is allowed.",
+        "Run the loop's first step by hand, on a block in which every logit is banned.",
+    ),
+    Bug(
+        "Assuming that the loss's gradient is 1",
+        "Accumulation blows up the gradients",
+        "Loss and gradients matched torch's until we began to accumulate over eight batches, each "
+        "with `(loss / 8).backward()`. Now the gradients are eight times too large.",
+        "The division happens outside this file. By what route should the kernels hear of it?",
+    ),
+]
+
+WASTES = [
+    Waste(
+        "Twice the traffic of the logits",
+        "The logits are our largest tensor, and the loss is one number. Yet the profiler says that "
+        "the forward kernel loads twice as many bytes as the logits have.",
+        "A sum of `exp(x - old)` becomes a sum of `exp(x - new)` with one multiplication.",
+        "One loop found the maximum, and a second read the row again for the sum. Keep both in one "
+        "loop, and rescale the sum whenever the maximum rises.",
+        {
+            "new_top = tl.maximum(top, tl.max(x, axis=0))\n": (
+                "top = tl.maximum(top, tl.max(x, axis=0))\n"
+                "    for start in range(0, tl.where(ignored, 0, V), BLOCK):\n"
+                "        cols = start + tl.arange(0, BLOCK).to(tl.int64)\n"
+                '        x = tl.load(x_ptr + cols * stride_xv, cols < V, float("-inf"))'
+                ".to(tl.float32)\n"
+            ),
+            "total = total * tl.exp(top - new_top) + tl.sum(tl.exp(x - new_top), axis=0)": (
+                "total += tl.sum(tl.exp(x - top), axis=0)"
+            ),
+            "        top = new_top\n": "",
+        },
+        par={"bytes_read": 1.05},
     ),
 ]
 

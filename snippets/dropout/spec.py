@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from triton_katas.families import common, pointwise
-from triton_katas.spec import Array, Bench, Case, Expect, Mistake, Rules, Spec, Tensor, uniform
+from triton_katas.spec import Array, Bench, Bug, Case, Expect, Mistake, Rules, Spec, Tensor, uniform
 
 SIGMAS = 6
 SAMPLE = 16411
@@ -137,6 +137,24 @@ MISTAKES = [
         "One call looks perfectly random. But a training loop that counts its seeds up gets the "
         "last step's mask again, moved by one block.",
         says="the next seed",
+    ),
+]
+
+BUGS = [
+    Bug(
+        "The same counters in every program",
+        "Stripes in the activations",
+        "The share of zeros is right, yet the model overfits as if it had no dropout. In a plot of "
+        "the activations, with a row of 4,096 for each token, the zeros form vertical stripes.",
+        "A random number here is a function of a seed and one more thing. Compare that thing in "
+        "programs 0 and 1.",
+    ),
+    Bug(
+        "Adding the program id to the seed",
+        "Each step's mask looks familiar",
+        "We pass `seed=step`. Each mask passes every test of randomness that we have. But in an "
+        "animation of one layer's masks, step after step, the pattern seems to scroll.",
+        "Which numbers does program 1 draw with seed 7? Does any program draw those with seed 8?",
     ),
 ]
 

@@ -10,6 +10,7 @@ from triton_katas.spec import (
     Array,
     Bench,
     Big,
+    Bug,
     Case,
     Expect,
     Mistake,
@@ -128,6 +129,24 @@ MISTAKES = [
         "wrong-values",
         "`offs_t` says where a row goes and `ids` says where it comes from. This copies the top "
         "of the table.",
+    ),
+]
+
+BUGS = [
+    Bug(
+        "Checking only the upper bound",
+        "Padding gets embeddings from nowhere",
+        "An id that is not in the table is meant to give a row of NaN, and our test of that "
+        "passes. Yet the padding in our labels gets ordinary numbers, and once crashed the job.",
+        "Labels are padded with the value that `cross_entropy` ignores. Which address does that "
+        "give?",
+    ),
+    Bug(
+        "Multiplying a 32-bit id",
+        "Only the newest users crash it",
+        "Our table has 40 million rows of 64. All was well until the loader began to send int32 "
+        "ids, which hold 40 million with room to spare. Now the newest users crash the server.",
+        "The id fits. Write down the type and the size of everything that is computed from it.",
     ),
 ]
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from triton_katas.families import attention, attention_math
 from triton_katas.families.attention import case, operands
-from triton_katas.spec import Bench, Mistake, Rules, Spec, normal, planted, uniform
+from triton_katas.spec import Bench, Mistake, Rules, Spec, Waste, normal, planted, uniform
 
 # With positive queries, a key that holds -inf scores -inf, which is how padding is often masked.
 PADDING = np.s_[:, :, :131, 0], np.s_[:, :, 140:, 0]
@@ -71,6 +71,22 @@ MISTAKES = [
         "wrong-values",
         "If every score in the first block is `-inf`, the kernel computes `-inf - -inf`, and that "
         "NaN stays in the row however many good keys follow.",
+    ),
+]
+
+WASTES = [
+    Waste(
+        "Causal costs as much as full",
+        "With `is_causal=True`, nearly half of the scores are hidden. The result is right, but the "
+        "profiler counts as many matrix operations as with no mask at all.",
+        "Take the program with the first block of queries. How many of its steps change `acc`?",
+        "Every program visited every block of keys, and the mask then threw away those past the "
+        "diagonal. End the loop at the last key that the program's last query can see.",
+        {
+            "    last_stop = tl.minimum(S, m + BLOCK_M) if CAUSAL else S\n": "",
+            "(last_stop - 1)": "(S - 1)",
+        },
+        par={"dot_flops": 1.15},
     ),
 ]
 

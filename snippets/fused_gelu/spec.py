@@ -6,7 +6,19 @@ from typing import Any
 import numpy as np
 
 from triton_katas.families import common, pointwise
-from triton_katas.spec import Array, Bench, Expect, Mistake, Peer, Rules, Spec, Tensor, normal
+from triton_katas.spec import (
+    Array,
+    Bench,
+    Bug,
+    Expect,
+    Mistake,
+    Peer,
+    Rules,
+    Spec,
+    Tensor,
+    Waste,
+    normal,
+)
 
 FORMS = ("none", "tanh")
 EXTREMES = np.array([-6e4, -300, -30, -12, -0.0, 1e-6, 12, 30, 300, 6e4, np.nan])
@@ -86,6 +98,33 @@ MISTAKES = [
         "compile-error",
         "`tl.erf` and `tl.exp` take only float32 and float64, so the first float16 tensor stops "
         "the kernel from compiling.",
+    ),
+]
+
+BUGS = [
+    Bug(
+        "Building tanh from two exponentials",
+        "NaN, hours into training",
+        "With the tanh form, the loss turns NaN after some thousands of steps. The first NaN is in "
+        "this function's output, and its input there is finite. The exact form trains on.",
+        "Activations grow during training. Follow `x = 12` through each line, in float32.",
+    ),
+]
+
+WASTES = [
+    Waste(
+        "float16 moves more than float32",
+        "We moved the model to float16 to halve its memory traffic. That worked for every other "
+        "layer. This one now moves more bytes than it did in float32.",
+        "Count every pass over memory that one call makes, and not only the kernel's.",
+        "`input.float()` is a kernel of its own, which writes a copy twice as large for this one "
+        "to read. A cast after `tl.load` happens in registers, and moves nothing.",
+        {
+            "other=0.0).to(tl.float32)": "other=0.0)",
+            "x = input.contiguous()": "x = input.float().contiguous()",
+            "torch.empty_like(x)": "torch.empty_like(x, dtype=input.dtype)",
+        },
+        par={"bytes_read": 1, "bytes_written": 1, "copies": 1},
     ),
 ]
 

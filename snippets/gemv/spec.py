@@ -1,7 +1,7 @@
 """How `gemv` is judged and timed."""
 
 from triton_katas.families import gemv, matmul
-from triton_katas.spec import Bare, Bench, Mistake, Rules, Spec
+from triton_katas.spec import Bare, Bench, Bug, Mistake, Rules, Spec
 
 SPEC = Spec(
     reference=gemv.reference,
@@ -37,6 +37,24 @@ MISTAKES = [
         "wrong-values",
         "`m * K` is the start of row `m` only in a contiguous tensor. A transposed view has the "
         "same memory and other strides.",
+    ),
+]
+
+BUGS = [
+    Bug(
+        "A block of fixed length",
+        "Half the size in the larger model",
+        "It matches torch in our toy model, whose width is 256. At a width of 1,024 the outputs "
+        "are all wrong, and about half as large as they should be.",
+        "A sum of a quarter as many random terms is about half as large. How many terms does a "
+        "program add?",
+    ),
+    Bug(
+        "Assuming a row-major matrix",
+        "Forward is right, backward is not",
+        "`gemv(w, x)` is right. In the backward pass we call `gemv(w.T, g)` with the same square "
+        "`w`, and the model does not learn.",
+        "`w.T` copies nothing. What is the only thing that tells the kernel that it is not `w`?",
     ),
 ]
 

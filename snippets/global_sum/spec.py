@@ -10,6 +10,7 @@ from triton_katas.spec import (
     Array,
     Bench,
     Big,
+    Bug,
     Case,
     Expect,
     Mistake,
@@ -96,6 +97,16 @@ MISTAKES = [
         "wrong-values",
         "float16 ends at 65,504. A block of numbers that average 4 is past that, even if the "
         "whole tensor sums to nothing.",
+    ),
+]
+
+BUGS = [
+    Bug(
+        "Partial sums in the input's dtype",
+        "A sum of zero comes out NaN",
+        "Our float16 tensor holds 32,768 fives and then as many minus fives. torch says that the "
+        "sum is 0, and so does `atomic=True`. The default way says NaN.",
+        "The two ways share the kernel. Follow one block's sum from the kernel to the next pass.",
     ),
 ]
 

@@ -17,6 +17,7 @@ from triton_katas.spec import (
     Rules,
     Spec,
     Tensor,
+    Waste,
     Workload,
     integers,
     planted,
@@ -122,6 +123,26 @@ MISTAKES = [
         "out-of-bounds",
         "A bad index in a gather reads the wrong memory. In a scatter it *changes* it, and the "
         "damage shows up in some other tensor.",
+    ),
+]
+
+WASTES = [
+    Waste(
+        "The GPU idles around each call",
+        "The kernel itself is quick. But the profile shows the GPU idle just before it, every "
+        "time, and the call cannot be captured in a CUDA graph.",
+        "Python runs ahead of the GPU until it needs a value that is there. Where does it need "
+        "one?",
+        "`int(x.max())` makes the host wait for all the work that is queued, and the GPU then "
+        "waits for the host. Choose a launch from shapes and arguments, which the host already "
+        "has.",
+        {
+            "BLOCK_BINS = max(triton.next_power_of_2(bins), 32) if bins <= FEW_BINS else 0": (
+                "used = min(max(int(x.max()) + 1, 1), bins)\n"
+                "    BLOCK_BINS = max(triton.next_power_of_2(used), 32) if used <= FEW_BINS else 0"
+            ),
+        },
+        par={"host_waits": 1, "launches": 1},
     ),
 ]
 

@@ -9,6 +9,7 @@ from triton_katas.spec import (
     Array,
     Bench,
     Big,
+    Bug,
     Case,
     Expect,
     Mistake,
@@ -129,6 +130,16 @@ MISTAKES = [
         "That is per-tensor scaling. A test with equal scales, or with one row, passes.",
     ),
     *matmul.unmasked_k_mistakes(),
+]
+
+BUGS = [
+    Bug(
+        "Narrowing before scaling",
+        "Infinities in a small result",
+        "With `out_dtype=torch.float32` no element of the result is above 100. With "
+        "`torch.float16`, which goes up to 65,504, many of the same elements are infinite.",
+        "The result is small, but is every value on the way to it? Note the type of each.",
+    ),
 ]
 
 

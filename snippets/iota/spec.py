@@ -5,7 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from triton_katas.spec import Bare, Bench, Case, Expect, Mistake, Peer, Rules, Spec, Workload, ends
+from triton_katas.spec import (
+    Bare,
+    Bench,
+    Bug,
+    Case,
+    Expect,
+    Mistake,
+    Peer,
+    Rules,
+    Spec,
+    Workload,
+    ends,
+)
 
 SIZES = (1, 2, 37, 257, 1024, 1025, 4099, 8209)
 
@@ -79,6 +91,24 @@ MISTAKES = [
         "race",
         "Program 1 starts at element 1, not at `BLOCK`. The blocks overlap, and the end of the "
         "output is never reached.",
+    ),
+]
+
+BUGS = [
+    Bug(
+        "A grid that rounds down",
+        "The end of the output is junk",
+        "It is perfect for `n = 1024` and `n = 4096`. For `n = 5000` it starts well, but the end "
+        "is junk, and not the same junk each time.",
+        "Work out by hand how many programs run for `n = 5000`, and which elements each one "
+        "writes.",
+    ),
+    Bug(
+        "No mask on the last block",
+        "An unrelated tensor changes",
+        "The result is always right. But since we began to call it with `n = 1500`, another "
+        "tensor, which no kernel is given, sometimes holds 1536, 1537, 1538 and so on.",
+        "A block always has `BLOCK` lanes, whatever `n` is. What does each of them do?",
     ),
 ]
 

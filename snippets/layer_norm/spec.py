@@ -10,6 +10,7 @@ from triton_katas.spec import (
     Array,
     Bench,
     Big,
+    Bug,
     Case,
     Expect,
     Mistake,
@@ -132,6 +133,17 @@ MISTAKES = [
         "race",
         "Each program needs a row of its own. Here they overwrite the first, and the rest are "
         "never written.",
+    ),
+]
+
+BUGS = [
+    Bug(
+        "The variance in one pass",
+        "A shift that should not matter does",
+        "Our inputs are raw float32 sensor readings, near 3,000 and about 1 apart. Rows come out "
+        "with the wrong spread. If we subtract 3,000 first, all is well.",
+        "Every formula in the file is right on paper. float32 keeps about seven digits: where are "
+        "more needed?",
     ),
 ]
 

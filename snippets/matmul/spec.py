@@ -3,7 +3,7 @@
 from typing import Any
 
 from triton_katas.families import matmul
-from triton_katas.spec import Bench, Mistake, Peer, Rules, Spec
+from triton_katas.spec import Bench, Bug, Mistake, Peer, Rules, Spec
 
 
 def eager(a: Any, b: Any) -> Any:
@@ -40,6 +40,16 @@ MISTAKES = [
         "tf32-tolerance",
         "On Ampere and later GPUs the default for float32 is TF32, good to about three digits. "
         "Triton's interpreter ignores the setting, so the file passes on a laptop.",
+    ),
+]
+
+BUGS = [
+    Bug(
+        "No mask along K",
+        "A NaN spreads to the row before",
+        "One row of A was all NaN, so that row of C is NaN, as it should be. But so is the row "
+        "before it, which belongs to another customer's request. Here K is 100.",
+        "Zero times NaN is NaN. In the loop's last step, which elements does each load fetch?",
     ),
 ]
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from triton_katas.families import common, matmul
-from triton_katas.spec import Bench, Mistake, Peer, Rules, Spec
+from triton_katas.spec import Bench, Bug, Mistake, Peer, Rules, Spec, Waste
 
 
 def eager(a: Any, b: Any, bias: Any) -> Any:
@@ -62,6 +62,35 @@ MISTAKES = [
         "out-of-bounds",
         "The store's mask throws the spare columns away, so the values come out right. The load "
         "still reads past the end of `bias`, and may fault.",
+    ),
+]
+
+BUGS = [
+    Bug(
+        "No mask on the bias",
+        "Right answers, and a crash a week",
+        "Every result that we have compared is right. About once a week, a server dies of an "
+        "illegal memory access, always in the classifier, which has 1,000 outputs.",
+        "A value can be read and then thrown away. Check each access against its own tensor's "
+        "size.",
+    ),
+]
+
+WASTES = [
+    Waste(
+        "Traffic to memory that nobody allocated",
+        "A larger tile loads less for each product, so we doubled the one for 16-bit inputs. It "
+        "does load less. But the profiler now shows loads and stores of local memory, which the "
+        "source never mentions.",
+        "A thread has at most 255 registers, and a warp has 32 threads. How much of `acc` does "
+        "each hold?",
+        "Four warps share 128 × 256 float32 sums, which is 256 for each thread, so some spill to "
+        "memory in every step. Halve the tile again, or keep it and ask for eight warps.",
+        {
+            '"BLOCK_M": 128, "BLOCK_N": 128': '"BLOCK_M": 128, "BLOCK_N": 256',
+            '"num_stages": 4': '"num_stages": 2',
+        },
+        par={"bytes_read": 1, "thread_elements": 1, "spill_bytes": 1},
     ),
 ]
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from triton_katas.families import matmul, products
 from triton_katas.families.products import with_arguments
-from triton_katas.spec import Array, Bench, Expect, Mistake, Rules, Spec
+from triton_katas.spec import Array, Bench, Bug, Expect, Mistake, Rules, Spec
 
 BOTH = ("matmul_split_k_kernel", "sum_splits_kernel")
 
@@ -58,6 +58,16 @@ MISTAKES = [
         "wrong-values",
         "Each partial sum is rounded to 16 bits. Where they nearly cancel, those roundings are "
         "larger than the answer. float32 inputs hide it.",
+    ),
+]
+
+BUGS = [
+    Bug(
+        "Splits that end inside a block",
+        "A thousand ones add up to 1,018",
+        "We multiplied float32 matrices of ones, with `K = 1000` and `splits=4`. Every element is "
+        "1018. With `splits=1` it is 1000, and `K = 1024` is right either way.",
+        "List the values of `offs_k` that split 0 reaches, and those at which split 1 begins.",
     ),
 ]
 

@@ -17,7 +17,7 @@ from triton_katas.families.paging import (
     reference,
     shuffled_table,
 )
-from triton_katas.spec import Mistake, Rules, Spec
+from triton_katas.spec import Bug, Mistake, Rules, Spec
 
 HOLES = shuffled_table([70, 3], 4)[0]
 HOLES[0, :16], HOLES[1, 0] = -1, 10**6
@@ -95,5 +95,15 @@ MISTAKES = [
         {"tl.maximum(tl.cdiv(length, splits * BLOCK_N) * BLOCK_N, SPLIT_TOKENS)": "SPLIT_TOKENS"},
         "wrong-values",
         "There are at most `MAX_SPLITS` splits, so the end of a long sequence is left out.",
+    ),
+]
+
+BUGS = [
+    Bug(
+        "Masking the scores but not the values",
+        "NaN since we stopped clearing the cache",
+        "To start faster, we now make the cache with `torch.empty` in place of `torch.zeros`. "
+        "Since then some requests get NaN, though never one that exactly fills its last page.",
+        "A slot past the end of a sequence gets a weight of 0. Is that enough to keep it out?",
     ),
 ]

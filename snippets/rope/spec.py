@@ -11,6 +11,7 @@ from triton_katas.spec import (
     Array,
     Bench,
     Big,
+    Bug,
     Case,
     Expect,
     Mistake,
@@ -130,6 +131,23 @@ MISTAKES = [
         "race",
         "`empty_like` keeps the order of a view's axes, but not its gaps. The stores for one "
         "row land in the next.",
+    ),
+]
+
+BUGS = [
+    Bug(
+        "Splitting the head at the block's size",
+        "One model of three talks nonsense",
+        "Our models with heads of 64 and of 128 are fine. The one with heads of 96 talks nonsense "
+        "from its first token on.",
+        "Which two numbers in the kernel are equal for 64 and 128, and differ for 96?",
+    ),
+    Bug(
+        "One table for the whole batch",
+        "Answers get worse in a batch",
+        "Training is fine, and so is serving one request at a time. When we decode several "
+        "together, the first request's answer is as before, and the others lose their thread.",
+        "In decoding, each sequence is at a position of its own. Follow `b` through the kernel.",
     ),
 ]
 

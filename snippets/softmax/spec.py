@@ -2,7 +2,7 @@
 
 from triton_katas.families import rows, softmax
 from triton_katas.families.softmax import CASES
-from triton_katas.spec import Bench, Mistake, Rules, Spec, normal
+from triton_katas.spec import Bench, Bug, Mistake, Rules, Spec, normal
 
 SPEC = Spec(
     reference=softmax.reference,
@@ -46,6 +46,23 @@ MISTAKES = [
         {"out_ptr + offs_m[:, None] * N": "out_ptr + offs_m[:, None] * stride_m"},
         "unwritten-output",
         "The output is a new, contiguous tensor. Its rows are `N` apart, whatever the input's are.",
+    ),
+]
+
+BUGS = [
+    Bug(
+        "Padding with zeros",
+        "Probabilities that do not add up",
+        "With 1,024 classes every row sums to 1. With 1,000 classes, every row sums to a little "
+        "less. The file's own test has 1,000 classes too, and it passes.",
+        "The test adds 1000 to every logit. Which term of the sum does that make too small to see?",
+    ),
+    Bug(
+        "One maximum for the whole tile",
+        "A row is NaN only in company",
+        "We add -10,000 to all 64 scores of a padded query, which should change nothing in its "
+        "softmax. Alone, such a row is right. In a batch with real queries it is NaN.",
+        "Short rows share a program. Write down the shape of each value in the kernel.",
     ),
 ]
 

@@ -11,12 +11,14 @@ from triton_katas.spec import (
     Array,
     Bench,
     Big,
+    Bug,
     Case,
     Expect,
     Mistake,
     Rules,
     Spec,
     Tensor,
+    Waste,
     ends,
     normal,
     unit_roundoff,
@@ -133,6 +135,49 @@ MISTAKES = [
         "wrong-gradient",
         "Autograd matches gradients to the arguments of `forward` by position. The shapes are "
         "equal, so it cannot notice.",
+    ),
+]
+
+BUGS = [
+    Bug(
+        "Assuming that the incoming gradient is contiguous",
+        "The simplest backward pass fails",
+        "Gradients are right inside our model. But the smallest test that we could think of, "
+        "`swiglu(gate, up).sum().backward()`, gives junk, and sometimes a crash.",
+        "Print the shape and the strides of what `backward` is handed in that test.",
+    ),
+]
+
+WASTES = [
+    Waste(
+        "Fused, and still heavy on memory",
+        "We fused the activation to save memory traffic in training. Both passes are right and "
+        "each is one launch, but they move more bytes than their inputs and outputs have.",
+        "List what the backward kernel loads. Could it work any of that out from the rest?",
+        "The sigmoid was stored for the backward pass, in float32. These kernels wait for memory "
+        "and not for arithmetic, so it is cheaper to compute it again from `gate`, which is loaded "
+        "anyway.",
+        {
+            "out_ptr, N, stride_gm, stride_gn, stride_um, stride_un, BLOCK: tl.constexpr\n": (
+                "out_ptr, s_ptr, N,\n"
+                "    stride_gm, stride_gn, stride_um, stride_un, BLOCK: tl.constexpr,\n"
+            ),
+            "    tl.store(out_ptr + row * N + cols, gate * tl.sigmoid(gate) * up": (
+                "    s = tl.sigmoid(gate)\n"
+                "    tl.store(s_ptr + row * N + cols, s, mask=cols < N)\n"
+                "    tl.store(out_ptr + row * N + cols, gate * s * up"
+            ),
+            "up_ptr, dgate_ptr": "up_ptr, s_ptr, dgate_ptr",
+            "tl.sigmoid(gate)  #": "tl.load(s_ptr + row * N + cols, cols < N, 0.0)  #",
+            "ctx.save_for_backward(gate, up)": (
+                "s = gate.new_empty(gate.shape, dtype=torch.float32)\n"
+                "        ctx.save_for_backward(gate, up, s)"
+            ),
+            "(gate, up, out, N,": "(gate, up, out, s, N,",
+            "gate, up = ctx": "gate, up, s = ctx",
+            "dout, gate, up, dgate": "dout, gate, up, s, dgate",
+        },
+        par={"bytes_read": 1, "bytes_written": 1},
     ),
 ]
 

@@ -14,6 +14,7 @@ from triton_katas.spec import (
     Rules,
     Spec,
     Tensor,
+    Waste,
     Workload,
     ends,
 )
@@ -99,6 +100,22 @@ MISTAKES = [
         "unwritten-output",
         "`pid % tiles_m` must run through the tiles of one column. With the other count, some "
         "programs fall outside the matrix and some tiles get no program.",
+    ),
+]
+
+WASTES = [
+    Waste(
+        "Far more traffic than a copy",
+        "It loads and stores exactly the bytes that `clone()` does, and we made sure that its "
+        "reads are coalesced. The profiler still counts far more memory traffic.",
+        "Neighbours in `x` are not neighbours in `out`. What shape of block has neighbours in "
+        "both?",
+        "A tile of one row is a column of the output, so each lane's store touches a sector of its "
+        "own. A tile that is a sector long both ways fills the sectors on both sides.",
+        {
+            "BLOCK_M, BLOCK_N = 128, 64": "BLOCK_M, BLOCK_N = 1, 1024",
+        },
+        par={"read_sector_use": 0.9, "write_sector_use": 0.9},
     ),
 ]
 

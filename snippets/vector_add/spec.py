@@ -3,7 +3,7 @@
 from typing import Any
 
 from triton_katas.families import common, pointwise
-from triton_katas.spec import Array, Bench, Expect, Mistake, Rules, Spec, Tensor
+from triton_katas.spec import Array, Bench, Bug, Expect, Mistake, Rules, Spec, Tensor, Waste
 
 
 def reference(input: Array, other: Array) -> Expect:
@@ -61,6 +61,33 @@ MISTAKES = [
         "out-of-bounds",
         "A kernel sees memory, not the view. For `x[::2]` it reads the elements that the slice "
         "skips.",
+    ),
+]
+
+BUGS = [
+    Bug(
+        "Passing a view straight to the kernel",
+        "Right until we slice",
+        "We add the even samples of two signals, with `vector_add(x[::2], y[::2])`. There is no "
+        "error and the shape is right, but only the first element matches torch's.",
+        "The kernel's docstring says what it takes for granted. Who sees to that?",
+    ),
+]
+
+WASTES = [
+    Waste(
+        "A plain sum floods the memory system",
+        "The sums are right, and each element is loaded once and stored once. Yet on long vectors, "
+        "the profiler counts many times the memory traffic of torch's `+`.",
+        "Memory moves in sectors of 32 bytes. Write down the first few offsets of program 0.",
+        "The elements were dealt out like cards, so the lanes of one load lie a whole grid apart, "
+        "and each fetches a sector to use one element of it. Give each program a consecutive run.",
+        {
+            "pid * BLOCK + tl.arange(0, BLOCK)": (
+                "pid + tl.arange(0, BLOCK) * tl.num_programs(0).to(tl.int64)"
+            ),
+        },
+        par={"read_sector_use": 0.9, "write_sector_use": 0.9},
     ),
 ]
 

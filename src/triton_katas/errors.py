@@ -52,5 +52,6 @@ class Code(StrEnum):
     RUN_FALSE_ELSEWHERE = "run-false-elsewhere"
     CONFIG_DEPENDENT = "config-dependent"
     WASTEFUL = "wasteful"
+    OVER_PAR = "over-par"
     NOT_TIMED = "not-timed"
     SKIPPED = "skipped"

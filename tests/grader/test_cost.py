@@ -136,6 +136,7 @@ def test_the_counts_are_exact(counted):
         "launches": 1,
         "copies": 0,
         "host_waits": 0,
+        "thread_elements": 1024 // (4 * 32),
         "registers": None,
         "spill_bytes": None,
     }

@@ -11,7 +11,6 @@ from typing import Any
 from triton_katas import interpreter
 from triton_katas.browser.isolation import isolated
 from triton_katas.errors import KatasError
-from triton_katas.grader.cost.ledger import HEADS, Cost
 from triton_katas.grader.findings import Finding, OutOfTime, our_fault, unjudged
 from triton_katas.grader.verdict import Verdict
 from triton_katas.plumbing.terminal import printable
@@ -68,14 +67,13 @@ def submission(source: str) -> Submission:
     return Submission(decode(source.encode(errors="replace")), FILENAME)
 
 
-def verdict(
-    findings: Iterable[Finding],
-    slug: str | None = None,
-    cost: Cost | None = None,
-    unchecked: Iterable[str] = (),
-) -> Answer:
+def verdict(findings: Iterable[Finding], slug: str | None = None) -> Answer:
+    """Return the answer that holds only these findings."""
+    return answer_of(Verdict(slug, RAN_ON, [*findings]))
+
+
+def answer_of(whole: Verdict) -> Answer:
     """Return the object of `katas check --json`, with the status and the cost's table."""
-    shown = [replace(finding, message=printable(finding.message)) for finding in findings]
-    whole = Verdict(slug, RAN_ON, shown, unchecked=tuple(unchecked), cost=cost)
-    costs = [{"of": cost.call.name, "table": [HEADS, *cost.rows()]}] if cost else []
-    return whole.to_json() | {"status": whole.status, "costs": costs}
+    shown = [replace(finding, message=printable(finding.message)) for finding in whole.findings]
+    costs = [{"of": whole.cost.call.name, "table": whole.cost.table()}] if whole.cost else []
+    return replace(whole, findings=shown).to_json() | {"status": whole.status, "costs": costs}

@@ -13,8 +13,16 @@ from pathlib import Path
 from typing import Any
 
 from triton_katas import interpreter, spec
-from triton_katas.browser.bridge import FILENAME, Answer, Page, submission, verdict
-from triton_katas.grader import transcript
+from triton_katas.browser.bridge import (
+    FILENAME,
+    RAN_ON,
+    Answer,
+    Page,
+    answer_of,
+    submission,
+    verdict,
+)
+from triton_katas.grader import marking, transcript
 from triton_katas.grader.cost.book import Book
 from triton_katas.grader.cost.counting import after_pass
 from triton_katas.grader.cost.launch_costs import Sheet
@@ -25,7 +33,9 @@ from triton_katas.grader.harness import Harness, patched
 from triton_katas.grader.judge import judge
 from triton_katas.grader.session import Session, Task
 from triton_katas.grader.tracebacks import as_python_prints
+from triton_katas.grader.verdict import Verdict
 from triton_katas.plumbing.terminal import printable
+from triton_katas.submission import drills
 from triton_katas.trace import FEW_SMS, tracing
 
 _ROOT = Path(__file__).resolve().parents[2]
@@ -33,13 +43,16 @@ _SOLUTIONS = _ROOT / "solutions"
 _MOST_COSTS = 6
 
 
-def check(page: Page, slug: str, source: str, search: float) -> Answer:
+def check(
+    page: Page, slug: str, source: str, search: float, drill: str = "", reveal: bool = False
+) -> Answer:
     """Judge `source`. Its `failing` test, if it has one that can be drawn, is for `draw`.
 
     The page hears that it `failed` as soon as that is certain. The cause is then sought for
-    `search` seconds.
+    `search` seconds. With the name of a `drill` it is judged as that, whatever mark it bears.
     """
     file, task, left = submission(source), _task(slug), list[Unchecked]()
+    chosen = drills.named(drill, _drills(slug)) if drill else None
     interpreter.pretend_cuda()
     session = Session(
         file,
@@ -54,17 +67,19 @@ def check(page: Page, slug: str, source: str, search: float) -> Answer:
     page.title(transcript.WHILE_LOADING)
     cost = None
     with session.stopped_by(signal.SIGINT):
-        findings = judge(session)
+        findings = judge(session, explain=not marking.withholds_causes(chosen, reveal))
         if _is_right(findings):
             findings = ordered(findings + screen_calls(session))
         if _is_right(findings):
             with contextlib.suppress(OutOfTime, interpreter.Unavailable):  # the pass stands
                 cost, wasteful = after_pass(session)
                 findings += filter(None, [wasteful])
-    unchecked = [*task.spec.rules.unchecked, *dict.fromkeys(each.sentence for each in left)]
-    return verdict(findings, slug, cost, unchecked) | {
+    unchecked = (*task.spec.rules.unchecked, *dict.fromkeys(each.sentence for each in left))
+    whole = Verdict(slug, RAN_ON, findings, unchecked=unchecked, cost=cost)
+    whole = marking.marked(whole, chosen, file, reveal)
+    return answer_of(whole) | {
         "left_out": transcript.left_out(file),
-        "failing": next((f.call for f in findings if f.severity == "error"), None),
+        "failing": next((error.call for error in whole.errors), None),
     }
 
 
@@ -162,5 +177,14 @@ def _picture(
 @functools.cache
 def _task(slug: str) -> Task:
     solution = (_SOLUTIONS / f"{slug}.py").read_text(encoding="utf-8")
-    loaded = spec.load(_ROOT / "snippets" / slug / "spec.py")
+    loaded = spec.load(_spec_path(slug))
     return Task(slug, loaded.spec, solution, loaded.mistakes)
+
+
+@functools.cache
+def _drills(slug: str) -> list[drills.Drill]:
+    return drills.from_spec(slug, _task(slug).solution, _spec_path(slug))
+
+
+def _spec_path(slug: str) -> Path:
+    return _ROOT / "snippets" / slug / "spec.py"

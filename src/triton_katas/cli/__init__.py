@@ -18,8 +18,9 @@ _STOPS = (signal.SIGINT, signal.SIGTERM)
 # Command: its line in `katas --help`. Only the chosen command's module is imported.
 COMMANDS = {
     "list": "list the lessons and the drop-ins",
+    "practice": "list the drills: bugs to find, and kernels to make cheaper",
     "add": "write drop-ins, or any solutions, to <slug>.py",
-    "start": "write a problem's starter to <slug>.py",
+    "start": "write a problem's starter to <slug>.py, or a drill's file",
     "hint": "print a problem's hints",
     "check": "judge a solution, and name its bug",
     "solution": "print a problem's solution",

@@ -6,6 +6,7 @@ import itertools
 import json
 import shutil
 import sys
+import textwrap
 from pathlib import Path
 
 from triton_katas import catalog
@@ -14,9 +15,10 @@ from triton_katas.cli.explanations import address
 from triton_katas.cli.saves import Saves
 from triton_katas.errors import KatasError
 from triton_katas.grader import Finding, Progress, Settings, Verdict, check_file
-from triton_katas.grader.cost.ledger import HEADS, Cost, aligned
+from triton_katas.grader.cost.ledger import Cost, aligned
 from triton_katas.grader.verdict import OUTCOMES
 from triton_katas.plumbing.terminal import printable
+from triton_katas.submission import drills
 from triton_katas.submission.reading import read_source
 
 _SHOWN_LINES = 60
@@ -33,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--problem", metavar="SLUG", help="the problem, if the kernel's name does not tell it")
     add("--json", action="store_true", help="print one JSON object a file, and nothing else")
     add("--watch", action="store_true", help="check again each time a file is saved")
+    add("--explain", action="store_true", help="for a drill, give the line and the cause too")
     options.add_timeout(parser)
     options.add_target(parser)
 
@@ -40,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     """Judge each file. The status is the worst of theirs."""
     problem = None if arguments.problem is None else catalog.find(arguments.problem)
-    settings = Settings(arguments.timeout, arguments.target)
+    settings = Settings(arguments.timeout, arguments.target, reveal=arguments.explain)
 
     def check(path: Path) -> int:
         if arguments.json:
@@ -129,14 +132,14 @@ def explained(verdict: Verdict, path: Path) -> list[str]:
 
 
 def _summary(verdict: Verdict, path: Path) -> str:
-    ending = f"{OUTCOMES[verdict.status]}: {verdict.problem or path}"
+    ending = f"{OUTCOMES[verdict.status]}: {verdict.drill or verdict.problem or path}"
     if verdict.ran_on:
         ending += f" (ran on: {verdict.ran_on})"
     if warnings := len(verdict.findings) - len(verdict.errors):
         ending += f", with {warnings} warning{'s' * (warnings > 1)}"
     if verdict.passed:
         ending += "".join(f"\nNot checked: {constraint}" for constraint in verdict.unchecked)
-        ending += _what_next(verdict.problem)
+        ending += _next_drill(verdict.drill) if verdict.drill else _what_next(verdict.problem)
     table = [_table(verdict.cost)] if verdict.cost else []
     return "".join(f"\n{part}\n" for part in [*table, *explained(verdict, path), ending])
 
@@ -148,6 +151,14 @@ def _what_next(slug: str | None) -> str:
     return "\nThat was the last problem of the course." if rest else ""  # a drop-in is not in it
 
 
+def _next_drill(name: str) -> str:
+    done, *later = itertools.dropwhile(lambda d: d.name != name, drills.of(*catalog.problems()))
+    told = f"\n\n{textwrap.fill(done.answer, 80)}\n\n"
+    if following := next((drill for drill in later if drill.kind == done.kind), None):
+        return f"{told}Next: {following.title}. Begin with: katas start {following.arguments}"
+    return f"{told}That was the last drill of its kind."
+
+
 def _table(cost: Cost) -> str:
     title = f"Cost of {cost.call.name} (counted for {cost.target}, not timed)"
-    return "\n".join([title, *aligned([HEADS, *cost.rows()])])
+    return "\n".join([title, *aligned(cost.table())])

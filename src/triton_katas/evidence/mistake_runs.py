@@ -1,7 +1,5 @@
 """Runs each known mistake: through the grader, and through its own `run()`."""
 
-import io
-import tokenize
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -10,6 +8,7 @@ from triton_katas.catalog import Problem
 from triton_katas.errors import KatasError
 from triton_katas.evidence.cache import cached
 from triton_katas.submission.file import Submission
+from triton_katas.submission.syntax import uncommented
 
 _SEARCH = 4.0  # seconds: many of these take more than one edit, and the page gives the fix anyway
 Result = bool | Literal["error", "crash"]
@@ -38,24 +37,14 @@ class Pitfall:
 def pitfalls(problem: Problem) -> list[Pitfall]:
     """Return the problem's known mistakes, each as it ran."""
     solution, found = problem.solution(), []
-    fixed = _uncommented(solution)
+    fixed = uncommented(solution)
     ran_on = runner.gpu().ran_on if runner.gpu_available() else runner.INTERPRETER
     for mistake in spec.load(problem.spec_path).mistakes:
-        source = _uncommented(mistake.apply(solution))
+        source = uncommented(mistake.apply(solution))
         finding, see = cached(_finding, problem, mistake, source)
         result = cached(_plain_run, source, ran_on)
         found.append(Pitfall(mistake, source, fixed, finding, see, result, ran_on))
     return found
-
-
-def _uncommented(source: str) -> str:
-    """Return `source` without its comments, and with every line where it was."""
-    lines = source.split("\n")
-    for token in tokenize.generate_tokens(io.StringIO(source).readline):
-        if token.type == tokenize.COMMENT:
-            row, column = token.start
-            lines[row - 1] = lines[row - 1][:column].rstrip()
-    return "\n".join(lines)
 
 
 def _finding(problem: Problem, mistake: spec.Mistake, source: str) -> tuple[str, str]:

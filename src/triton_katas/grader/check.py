@@ -11,7 +11,7 @@ from pathlib import Path
 from triton_katas import runner, spec
 from triton_katas.catalog import Problem
 from triton_katas.errors import Code, KatasError
-from triton_katas.grader import jobs, transcript
+from triton_katas.grader import jobs, marking, transcript
 from triton_katas.grader.cost import waste
 from triton_katas.grader.cost.ledger import Cost
 from triton_katas.grader.findings import Finding, Unchecked, needing_a_gpu, ordered, unjudged
@@ -20,6 +20,7 @@ from triton_katas.grader.steps import Progress, emitted, step
 from triton_katas.grader.verdict import Verdict
 from triton_katas.interpreter import DEFAULT_TARGET
 from triton_katas.runner import INTERPRETER
+from triton_katas.submission import drills
 from triton_katas.submission.file import Submission
 from triton_katas.submission.identity import identify
 from triton_katas.submission.reading import read_source
@@ -52,15 +53,23 @@ def check_source(
     *,
     filename: str = "<solution>",
 ) -> Verdict:
-    """Judge this text, as a solution of `problem` or else of the one that its kernel names."""
+    """Judge this text, as a solution of `problem` or else of the one that its kernel names.
+
+    If it bears the mark of one of that problem's drills, it is judged as that drill.
+    """
     try:
         file = Submission(source, filename)
         problem = problem or identify(source, filename)
+        drill = drills.marked_in(source, problem)
     except KatasError as error:
         with contextlib.suppress(KatasError):  # a syntax error need not hide the problem
             problem = problem or identify(source, filename)
         return Verdict(problem.slug if problem else None, None, [unjudged(error)])
-    return _Check(file, problem, settings or Settings(), progress or Progress()).run()
+    settings = settings or Settings()
+    if marking.withholds_causes(drill, settings.reveal):
+        settings = replace(settings, explain=False)
+    verdict = _Check(file, problem, settings, progress or Progress()).run()
+    return marking.marked(verdict, drill, file, settings.reveal)
 
 
 @dataclass

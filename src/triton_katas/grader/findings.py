@@ -10,6 +10,7 @@ from triton_katas.submission.file import InvalidPython
 
 SEARCH_SECONDS = 8.5
 BEYOND_THE_STATEMENT = "The problem does not ask for this, but production code would."
+SMALLEST_CASE = "Smallest failing case:"
 LOADING = "while the file was loading"
 _LONGEST_LINE = 200
 

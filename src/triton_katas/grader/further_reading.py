@@ -144,6 +144,7 @@ CODES = {
     Code.PYTHON_AND: "guides/debugging/#python-and",
     Code.MASKED_UNDEFINED: "guides/debugging/#masked-lanes",
     Code.WASTEFUL: "reference/cost/#the-wasteful-warning",
+    Code.OVER_PAR: "reference/cost/#the-counts",
     Code.TF32: "guides/allclose/#tf32",
     Code.TF32_TOLERANCE: "guides/allclose/#tf32",
 }

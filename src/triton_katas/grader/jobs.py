@@ -38,6 +38,7 @@ class Settings:
         search: Seconds of processor time, from the start, after which no further repair is tried.
         later: How many times `timeout` the compiler may take, and likewise the GPU. The file is
             known to end by then.
+        reveal: Give the line and the cause even for a drill's file.
     """
 
     timeout: float = runner.Limits.seconds
@@ -48,6 +49,7 @@ class Settings:
     cost: bool = True
     search: float = SEARCH_SECONDS
     later: float = 5
+    reveal: bool = False
 
 
 def interpret(file: Submission, problem: Problem, settings: Settings) -> list[Finding]:

@@ -11,7 +11,7 @@ from triton_katas.grader.adapter import bare
 from triton_katas.grader.cases import run_case
 from triton_katas.grader.causes import diagnose
 from triton_katas.grader.causes.trials import passes
-from triton_katas.grader.findings import Finding, OutOfTime, Rejected
+from triton_katas.grader.findings import SMALLEST_CASE, Finding, OutOfTime, Rejected
 from triton_katas.grader.harness import gpu_ran_out
 from triton_katas.grader.session import Probe, Session
 from triton_katas.spec import Case, Tensor
@@ -99,7 +99,7 @@ def _probe_aloud_if_it_fails(session: Session, test: Test) -> None:
 def _described(session: Session, failure: diagnose.Failure, test: Test, explain: bool) -> Finding:
     rejected, code = failure.rejected, failure.rejected.finding.code
     if code not in _OF_NO_ONE_CASE:
-        rejected.add(f"Smallest failing case: {test.name}.")
+        rejected.add(f"{SMALLEST_CASE} {test.name}.")
     if not (explain and session.interpreted and code in diagnose.EXPLAINED):
         return rejected.finding
     session.searching(True)

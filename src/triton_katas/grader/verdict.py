@@ -22,7 +22,9 @@ class Verdict:
         output: What the file printed while it loaded, in its first `run()` and in a failing test.
         unchecked: The problem's constraints that the grader cannot observe, and what it had no
             time for.
-        cost: What a file that passed moves and computes, if that was counted.
+        cost: What a right file moves and computes, if that was counted.
+        drill: The name of the drill that the file was judged as, such as `iota_bug_1`.
+        withheld: Whether the line and the cause were kept back, as a drill's are until asked for.
     """
 
     problem: str | None
@@ -31,6 +33,8 @@ class Verdict:
     output: str = ""
     unchecked: tuple[str, ...] = ()
     cost: Cost | None = None
+    drill: str | None = None
+    withheld: bool = False
 
     @property
     def errors(self) -> list[Finding]:
@@ -58,4 +62,6 @@ class Verdict:
             "findings": [finding.to_json() for finding in self.findings],
             "unchecked": list(self.unchecked),
             "cost": self.cost.to_json() if self.cost else None,
+            "drill": self.drill,
+            "withheld": self.withheld,
         }

@@ -17,6 +17,10 @@ class Advice(Enum):
     )
     EMPTY_FILE = ("`katas start SLUG` writes a starter", "Reset brings back the starter")
     HINT = ("`katas hint {slug}` gives a nudge.", "The Hints tab gives a nudge.")
+    EXPLAIN = (
+        "The line and the cause are withheld: `katas check FILE --explain` gives them.",
+        "The line and the cause are withheld: Explain gives them.",
+    )
     AS_WRITTEN = ("`katas run FILE` runs the file as written.", "Run runs the file as written.")
     MORE_TIME = (
         "allow more with --timeout, or use larger blocks: the interpreter's time goes with the "

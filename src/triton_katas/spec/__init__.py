@@ -1,7 +1,8 @@
 """The vocabulary of `snippets/<slug>/spec.py`. It needs NumPy and nothing else.
 
 A spec file defines three names: `SPEC`, a `Spec`; `MISTAKES`, a list of `Mistake`; and `BENCH`,
-a `Bench`. A drop-in's adds `CONTRACT`. It imports torch only inside the functions that need it.
+a `Bench`. A drop-in's adds `CONTRACT`, and an exercise's may add `BUGS` and `WASTES`, lists of
+`Bug` and `Waste`. It imports torch only inside the functions that need it.
 """
 
 from triton_katas.spec.bench import Bench, Peer, Workload
@@ -9,6 +10,7 @@ from triton_katas.spec.demands import Bare, Case, Rules, Spec
 from triton_katas.spec.inputs import FLOATS, Big, Tensor, ends, integers, normal, planted, uniform
 from triton_katas.spec.loading import Loaded, load
 from triton_katas.spec.mistakes import Mistake
+from triton_katas.spec.practice import Bug, Waste
 from triton_katas.spec.tolerances import Array, Expect, sum_slack, unit_roundoff
 from triton_katas.spec.usage import Contract, Samples, Usage
 
@@ -18,6 +20,7 @@ __all__ = [
     "Bare",
     "Bench",
     "Big",
+    "Bug",
     "Case",
     "Contract",
     "Expect",
@@ -29,6 +32,7 @@ __all__ = [
     "Spec",
     "Tensor",
     "Usage",
+    "Waste",
     "Workload",
     "ends",
     "integers",

@@ -1,7 +1,7 @@
 """Reads a spec file."""
 
 import runpy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from triton_katas.errors import KatasError
 from triton_katas.spec.bench import Bench
 from triton_katas.spec.demands import Spec
 from triton_katas.spec.mistakes import Mistake
+from triton_katas.spec.practice import Bug, Waste
 from triton_katas.spec.usage import Contract
 
 
@@ -21,6 +22,8 @@ class Loaded:
     mistakes: list[Mistake]
     bench: Bench
     contract: Contract | None = None
+    bugs: Sequence[Bug] = ()
+    wastes: Sequence[Waste] = ()
 
     @property
     def drive(self) -> Callable[..., Callable[[], Any]] | None:
@@ -37,4 +40,5 @@ def load(path: Path) -> Loaded:
     names = runpy.run_path(str(path))
     if missing := [name for name in ("SPEC", "MISTAKES", "BENCH") if name not in names]:
         raise KatasError(f"{path} does not define {' or '.join(missing)}")
-    return Loaded(names["SPEC"], list(names["MISTAKES"]), names["BENCH"], names.get("CONTRACT"))
+    optional = names.get("CONTRACT"), names.get("BUGS", ()), names.get("WASTES", ())
+    return Loaded(names["SPEC"], list(names["MISTAKES"]), names["BENCH"], *optional)

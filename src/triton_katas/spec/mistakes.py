@@ -36,11 +36,15 @@ class Mistake:
         Raises:
             KatasError: An edit does not match exactly once.
         """
-        for old, new in self.edits.items():
-            if (count := solution.count(old)) != 1:
-                raise KatasError(
-                    f"the mistake {self.name!r} must match the solution once, "
-                    f"but {old!r} occurs {count} times"
-                )
-            solution = solution.replace(old, new)
-        return solution
+        return edited(solution, self.edits, f"the mistake {self.name!r}")
+
+
+def edited(solution: str, edits: Mapping[str, str], owner: str) -> str:
+    """Return the solution with each piece replaced. `owner` is blamed if one does not fit."""
+    for old, new in edits.items():
+        if (count := solution.count(old)) != 1:
+            raise KatasError(
+                f"{owner} must match the solution once, but {old!r} occurs {count} times"
+            )
+        solution = solution.replace(old, new)
+    return solution

@@ -1,6 +1,8 @@
 """What can be told from a file's syntax tree, without running it."""
 
 import ast
+import io
+import tokenize
 from collections.abc import Iterator
 
 
@@ -54,3 +56,13 @@ def calls(tree: ast.AST, *names: str) -> Iterator[ast.Call]:
 def names(tree: ast.AST) -> list[str]:
     """Return the variables that occur under this node, each once."""
     return list(dict.fromkeys(node.id for node in ast.walk(tree) if isinstance(node, ast.Name)))
+
+
+def uncommented(source: str) -> str:
+    """Return `source` without its comments, and with every line where it was."""
+    lines = source.split("\n")
+    for token in tokenize.generate_tokens(io.StringIO(source).readline):
+        if token.type == tokenize.COMMENT:
+            row, column = token.start
+            lines[row - 1] = lines[row - 1][:column].rstrip()
+    return "\n".join(lines)

@@ -30,7 +30,7 @@ COUNTING = "while its cost was counted"
 
 
 def after_pass(session: Session) -> tuple[Cost | None, Finding | None]:
-    """Return the cost, whose `rows` are its table, and the warning, where there is no compiler."""
+    """Return the cost, and the warning, where there is no compiler."""
     cost = count(session)
     return cost, waste.warning(cost, session.submission) if cost else None
 

@@ -1,12 +1,12 @@
 """The counts of one call, and the table that sets a file's beside the solution's."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from triton_katas.grader.cost.meter import Site, Tally, Traffic
 
-HEADS = ("", "Yours", "Solution", "Least")
 Row = tuple[str, str, str, str]
 
 
@@ -70,6 +70,11 @@ class Figures:
     def dot_flops(self) -> int:
         return sum(tally.dot_flops for tally in self.tallies)
 
+    @property
+    def thread_elements(self) -> int | None:
+        """The most elements that one load or store gives each thread."""
+        return max((math.ceil(t.widest / t.threads) for t in self.tallies), default=None)
+
     def to_json(self) -> dict[str, Any]:
         return {
             "bytes_read": self.moved(False),
@@ -80,6 +85,7 @@ class Figures:
             "launches": len(self.tallies),
             "copies": None if self.copies is None else len(self.copies),
             "host_waits": None if self.waits is None else len(self.waits),
+            "thread_elements": self.thread_elements,
             "registers": self.registers,
             "spill_bytes": self.spills,
         }
@@ -94,10 +100,12 @@ LABELS = {
     "launches": "Launches",
     "copies": "Copies by torch",
     "host_waits": "Host waits",
+    "thread_elements": "Elements a thread",
     "registers": "Registers a thread",
     "spill_bytes": "Spilled bytes a thread",
 }
 _SHOWN_AT_ZERO = ("launches", "copies", "host_waits", "spill_bytes")
+_MORE_IS_BETTER = ("read_sector_use", "write_sector_use")
 
 
 @dataclass(frozen=True)
@@ -117,12 +125,14 @@ class Cost:
     Attributes:
         solution: `None` if the solution does not take the dtype that a bare file chose.
         target: The GPU that the host code saw, and that registers were counted for.
+        par: What a drill's counts must come to, or `None` for one that was not counted.
     """
 
     call: Call
     target: str
     yours: Figures
     solution: Figures | None
+    par: Mapping[str, float | None] = field(default_factory=dict)
 
     @property
     def least(self) -> dict[str, int]:
@@ -133,15 +143,46 @@ class Cost:
             written = min(written, self.solution.moved(True))
         return {"bytes_read": read, "bytes_written": written}
 
+    def with_par(self, multiples: Mapping[str, float]) -> "Cost":
+        """Return the cost with a par of these multiples of the solution's counts."""
+        theirs = self.solution.to_json() if self.solution else {}
+        par: dict[str, float | None] = dict.fromkeys(multiples)
+        for key, times in multiples.items():
+            if (count := theirs.get(key)) is not None and self.yours.to_json()[key] is not None:
+                par[key] = round(count * times, 4) if key in _MORE_IS_BETTER else int(count * times)
+        return replace(self, par=par)
+
+    def over_par(self) -> list[str]:
+        """Return the counts that miss their par."""
+        yours = self.yours.to_json()
+        return [
+            key
+            for key, limit in self.par.items()
+            if limit is not None
+            if (yours[key] < limit if key in _MORE_IS_BETTER else yours[key] > limit)
+        ]
+
+    def spell_par(self, key: str) -> str:
+        """Write a count's par with its direction, or nothing if it has none."""
+        if (limit := self.par.get(key)) is None:
+            return "-" * (key in self.par)
+        return ("≥ " if key in _MORE_IS_BETTER else "≤ " * bool(limit)) + spell(limit)
+
+    def table(self) -> list[Row]:
+        """Return the heads, and then the `rows`."""
+        heads = ("Par", "Solution") if self.par else ("Solution", "Least")
+        return [("", "Yours", *heads), *self.rows()]
+
     def rows(self) -> list[Row]:
-        """Return the cells of the table under `HEADS`, without the rows that say nothing."""
+        """Return the cells of each row that says something."""
         columns = (self.yours.to_json(), self.solution.to_json() if self.solution else {})
         rows = []
         for key, label in LABELS.items():
             yours, theirs = (column.get(key) for column in columns)
             if yours or theirs or (yours == 0 and key in _SHOWN_AT_ZERO):
                 least = spell(self.least[key]) if key in self.least else ""
-                rows.append((label, spell(yours), spell(theirs), least))
+                rest = (self.spell_par(key), spell(theirs)) if self.par else (spell(theirs), least)
+                rows.append((label, spell(yours), *rest))
         return rows
 
     def to_json(self) -> dict[str, Any]:
@@ -151,6 +192,7 @@ class Cost:
             "yours": self.yours.to_json(),
             "solution": self.solution.to_json() if self.solution else None,
             "least": self.least,
+            "par": dict(self.par) or None,
         }
 
 
@@ -161,7 +203,7 @@ def spell(figure: float | None) -> str:
     return f"{figure:.0%}" if isinstance(figure, float) else f"{figure:,}"
 
 
-def aligned(rows: list[tuple[str, ...]]) -> list[str]:
+def aligned(rows: Sequence[tuple[str, ...]]) -> list[str]:
     """Return a table's lines for a terminal: labels to the left, and figures to the right."""
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     return [

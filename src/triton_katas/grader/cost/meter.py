@@ -13,6 +13,7 @@ from triton_katas.grader.findings import Rejected
 from triton_katas.interpreter import Access, Array, Launch, Region
 
 SECTOR = 32  # the fewest bytes that a GPU's memory hands over
+_WARP, _WARPS = 32, 4  # NVIDIA's threads a warp, and Triton's default `num_warps`
 
 
 class Site(NamedTuple):
@@ -50,6 +51,7 @@ class Tally:
         dot_line: The line of its largest `tl.dot`.
         program_flops: The different amounts of `tl.dot` work that its programs did.
         lanes: How many its loads had, and `live` how many of those were not masked off.
+        widest: The lanes of its largest access, and `threads` how many share them.
     """
 
     kernel: str
@@ -62,6 +64,8 @@ class Tally:
     program_flops: set[int] = field(default_factory=set)
     lanes: int = 0
     live: int = 0
+    widest: int = 0
+    threads: int = _WARP * _WARPS
 
 
 class TooLong(Rejected):
@@ -84,6 +88,7 @@ class Meter:
     def _programs(self, launch: Launch) -> Iterator[int]:
         """Yield the programs, and count each one's accesses once it ends."""
         tally = Tally(launch.kernel, launch.file, launch.call_file, launch.call_line)
+        tally.threads = _WARP * (launch.options.get("num_warps") or _WARPS)
         movers: dict[tuple[object, ...], Array] = {}  # the last program that moved each element
         programs, earlier = math.prod(launch.grid), self.accesses
         for number in self.order(launch):
@@ -110,6 +115,7 @@ def _count(
 ) -> None:
     writes = access.kind != "load"
     live = access.offsets.ravel() if access.mask is None else access.offsets[access.mask]
+    tally.widest = max(tally.widest, access.offsets.size)
     if not writes:
         tally.lanes += access.offsets.size
         tally.live += live.size
