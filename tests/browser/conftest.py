@@ -10,6 +10,7 @@ from triton_katas import catalog
 
 SITE = catalog.root() / "site"
 PREFIX = "/some/where/"
+DRILLS = ("iota_bug_1", "matmul_bias_cheaper_1")  # the others' pages differ only in their words
 
 
 class Handler(SimpleHTTPRequestHandler):
@@ -26,9 +27,10 @@ class Handler(SimpleHTTPRequestHandler):
 
 
 def pytest_generate_tests(metafunc):
-    """A test that takes `address` runs once for each page of the site."""
+    """A test that takes `address` runs once for each page of the site, and two drills'."""
     if "address" in metafunc.fixturenames:
         folders = sorted(page.parent.relative_to(SITE) for page in SITE.rglob("index.html"))
+        folders = [f for f in folders if f.parent.name != "practice" or f.name in DRILLS]
         metafunc.parametrize("address", [f"{folder.as_posix()}/" for folder in folders])
 
 

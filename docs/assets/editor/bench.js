@@ -123,7 +123,8 @@ export class Bench {
     this.results.tell(shown, answer && { ...answer, triton: this.grader.triton });
     const hopeless = !answer || answer.ended || answer.launched === false ||
       answer.findings.some(({ code }) => NOTHING_TO_DRAW.includes(code));
-    if (picture && !hopeless) this.results.illustrate(shown, picture, answer.failing ?? null);
+    // A picture would show the line that a drill's verdict withholds.
+    if (picture && !hopeless && !answer.withheld) this.results.illustrate(shown, picture, answer.failing ?? null);
     return answer;
   }
 
@@ -134,7 +135,7 @@ export class Bench {
 
   setBusy(busy) {
     this.busy = busy;
-    const starters = [...this.root.querySelectorAll("[data-do=check], [data-do=run]")];
+    const starters = [...this.root.querySelectorAll("[data-do=check], [data-do=run], [data-do=explain]")];
     const stop = this.root.querySelector("[data-do=stop]");
     if (!busy && document.activeElement === stop) starters[0].focus();
     for (const each of starters) each.ariaDisabled = String(busy); // not `disabled`, which would drop the focus

@@ -1,28 +1,39 @@
-// The problem index: which problems are solved or begun, and Export and Import.
+// The indexes of problems and of drills: which are solved or begun, and Export and Import.
 import { button, count, element, notify } from "./dom.js";
 import { download, picker } from "./files.js";
 import * as store from "./store.js";
+
+// `root.dataset` lists what is counted under each of these. A drop-in is marked, but not counted.
+const TALLIES = {
+  lesson: (share) => `Lessons: ${share} done in this browser.`,
+  bug: (share) => `Bugs: ${share} found.`,
+  cheaper: (share) => `Kernels: ${share} made cheaper.`,
+};
 
 function start(root) {
   const tally = element("span");
   const notices = element("div", { role: "alert" });
   const say = (text) => notify(notices, "progress", text);
   const rows = [...document.querySelectorAll(".k-index > [data-slug]")];
-  const isLesson = (row) => row.dataset.kind === "lesson"; // a drop-in is marked, but not counted
+
+  function read(slug) {
+    try {
+      return store.read(slug);
+    } catch (error) {
+      say(`Progress cannot be shown: ${error.message}.`);
+      return {};
+    }
+  }
 
   function show() {
-    let solved = 0;
     for (const row of rows) {
       row.querySelector(".k-index__state")?.remove();
-      try {
-        const entry = store.read(row.dataset.slug);
-        solved += Boolean(entry.solved) && isLesson(row);
-        if (entry.solved || entry.text) row.querySelector(".k-index__text > a").after(badge(entry));
-      } catch (error) {
-        say(`Progress cannot be shown: ${error.message}.`);
-      }
+      const entry = read(row.dataset.slug);
+      if (entry.solved || entry.text) row.querySelector(".k-index__text > a").after(badge(entry));
     }
-    tally.textContent = `${solved} of ${rows.filter(isLesson).length} done in this browser`;
+    const share = (slugs) => `${slugs.filter((slug) => read(slug).solved).length} of ${slugs.length}`;
+    const kinds = Object.keys(TALLIES).filter((kind) => root.dataset[kind]);
+    tally.textContent = kinds.map((kind) => TALLIES[kind](share(root.dataset[kind].split(" ")))).join(" ");
   }
 
   function exportAll() {

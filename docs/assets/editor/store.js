@@ -1,4 +1,4 @@
-// Drafts and progress in localStorage, one entry a problem. docs/reference/browser.md has the format.
+// Drafts and progress in localStorage, one entry a problem or drill. docs/reference/browser.md has the format.
 // Nothing here drops a text: what is replaced moves to the entry's `earlier`.
 
 const FORMAT = 1;

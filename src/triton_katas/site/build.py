@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.exceptions import PluginError
-from mkdocs.structure.files import File, Files
+from mkdocs.structure.files import File, Files, InclusionLevel
 from mkdocs.structure.pages import Page
 
 from triton_katas import catalog, runner
@@ -27,6 +27,7 @@ from triton_katas.site import (
     maths,
     navigation,
     outputs,
+    practice_pages,
     search,
     wheel,
 )
@@ -83,6 +84,7 @@ class Build:
         downloads: dict[str, str | bytes] = {**editor_box.files(self.problems)}
         made = frame.pages(self.chosen, self.problems)
         self.pages = {_page(problem): made[problem.slug] for problem in self.chosen}
+        self._add_drills(files, config)
         written = {path.relative_to(self.docs).as_posix(): path for path in self.docs.rglob("*.md")}
         wanted = {page: path for page, path in written.items() if self._wants(page)}
         self.examples = includes.prepare(wanted, self.root)
@@ -111,7 +113,7 @@ class Build:
         """Put a problem's prose into the frame, and the examples into any page."""
         if "idea" in page.meta:
             page.meta["description"] = page.meta["idea"].replace("`", "").replace('"', "'")
-        if not self._wants(path := page.file.src_uri):
+        if not self._wants(path := page.file.src_uri) and path not in self.pages:
             return f"This page was left out of a partial build, by `{ONLY_VARIABLE}`."
         return includes.expand(self.pages.get(path, markdown), self.examples.get(path, {}))
 
@@ -132,6 +134,13 @@ class Build:
                     f"is markdown-exec among the plugins, and docs/{_page(problem)} not excluded?"
                 )
         destination.write_manifest(Path(config.site_dir))
+
+    def _add_drills(self, files: Files, config: MkDocsConfig) -> None:
+        """Add a page for each drill. In the navigation, they would lengthen every other page."""
+        drills, aside = practice_pages.offered(self.problems), InclusionLevel.NOT_IN_NAV
+        self.pages |= practice_pages.pages(self.chosen, drills)
+        for path, content in practice_pages.files(drills).items():
+            files.append(File.generated(config, path, content=content, inclusion=aside))
 
     def _wants(self, page: str) -> bool:
         return not self.only or page in self.only

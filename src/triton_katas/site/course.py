@@ -25,24 +25,27 @@ def shelves(problems: list[Problem]) -> dict[str, list[Problem]]:
 def top(problem: Problem, problems: list[Problem]) -> str:
     """Return a page's title, and the ways to its neighbours and to every other problem."""
     peers = [each for each in problems if each.is_drop_in == problem.is_drop_in]
-    before, after = peers[: peers.index(problem)], peers[peers.index(problem) + 1 :]
+    pages = [(f"{each.slug}.md", each.title) for each in peers]
+    before, after = pages[: peers.index(problem)], pages[peers.index(problem) + 1 :]
     shelf, members = next(item for item in shelves(problems).items() if problem in item[1])
     place = f"{shelf} · {members.index(problem) + 1} of {len(members)}"
     return (
         f"# {escape(problem.title)}\n\n"
         '<nav class="k-switch" aria-label="Problems" data-search-exclude>'
-        f"{_step('prev', 'Previous', before[-1:])}"
+        f"{step('prev', before[-1:])}"
         '<button type="button" class="k-button" popovertarget="every-problem"'
         f' title="Every problem">{place}</button>{_menu(problem, problems)}'
-        f"{_step('next', 'Next', after[:1])}</nav>"
+        f"{step('next', after[:1])}</nav>"
     )
 
 
-def _step(relation: str, word: str, neighbours: list[Problem]) -> str:
+def step(relation: str, neighbours: list[tuple[str, str]]) -> str:
+    """Return the button to the `prev` or `next` page, given as its file and title, if any."""
+    word = "Previous" if relation == "prev" else "Next"
     return "".join(
-        f'<a class="k-button" rel="{relation}" href="{each.slug}.md" '
-        f'title="{word}: {escape(each.title)}" aria-label="{word}: {escape(each.title)}"></a>'
-        for each in neighbours
+        f'<a class="k-button" rel="{relation}" href="{file}" '
+        f'title="{word}: {escape(title)}" aria-label="{word}: {escape(title)}"></a>'
+        for file, title in neighbours
     )
 
 
@@ -92,7 +95,7 @@ def further(problem: Problem) -> str:
 def index() -> str:
     """Return the Markdown of every exercise by track, for `problems/index.md`."""
     problems = catalog.exercises()
-    parts = ['<div class="k-progress" data-search-exclude></div>', _filter()]  # a script fills it
+    parts = [_filter()]
     for heading, members in shelves(problems).items():
         rows = "\n".join(_row(problem, problems.index(problem) + 1) for problem in members)
         track = "Drop-ins to solve" if members[0].is_drop_in else heading
@@ -116,7 +119,7 @@ def _filter() -> str:
 def _row(problem: Problem, number: int) -> str:
     place = "+" if problem.is_drop_in else f"{number:02}"
     return (
-        f'<li data-slug="{problem.slug}" data-kind="{problem.kind}" '
+        f'<li data-slug="{problem.slug}" '
         f'data-difficulty="{problem.difficulty}" markdown="span">'
         f'<span class="k-index__number">{place}</span>'
         f'<span class="k-index__text">[{escape(problem.title)}]({problem.slug}.md) '

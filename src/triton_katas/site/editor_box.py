@@ -11,6 +11,7 @@ from triton_katas.browser import bundle, language_facts, runtime
 from triton_katas.catalog import Problem
 from triton_katas.errors import KatasError
 from triton_katas.grader.verdict import OUTCOMES
+from triton_katas.submission.drills import Drill
 from triton_katas.submission.starter import starter
 
 EDITOR_VARIABLE = "KATAS_EDITOR"
@@ -20,6 +21,7 @@ _ABSENT = (
     "This copy of the site was built without the editor, which "
     "[needs npm once](../reference/browser.md#building-it). Use the starter below."
 )
+_JUDGED = f' data-judged data-outcomes="{"|".join(OUTCOMES)}"'
 _BUTTONS = {"stop": "Stop", "reset": "Reset", "download": "Download", "open": "Open a file"}
 
 
@@ -58,11 +60,25 @@ def section(problem: Problem) -> str:
         buttons={"check": "Check", "run": "Run"},
         label="Your solution",
         keys="Check judges your file (Ctrl/Cmd+Enter). Run shows what it prints, as written.",
-        attributes=f' data-judged data-outcomes="{"|".join(OUTCOMES)}"',
+        attributes=_JUDGED,
     )
     return (
         '<p class="k-editor__no-script">The editor needs JavaScript. Use the starter below.</p>\n\n'
         + editor
+    )
+
+
+def of_drill(drill: Drill) -> str:
+    """Return a drill's editor. Its draft is apart from the problem's, under the drill's name."""
+    return box(
+        f"{drill.name}.py",
+        drill.source(),
+        slug=drill.name,
+        buttons={"check": "Check", "run": "Run", "explain": "Explain"},
+        label="Your solution",
+        keys="Check judges your file (Ctrl/Cmd+Enter), and Explain gives the line and the cause "
+        "too. Run shows what it prints, as written.",
+        attributes=f'{_JUDGED} data-drill-of="{drill.slug}"',
     )
 
 

@@ -24,6 +24,7 @@ from triton_katas.site import (
     outputs,
     picture_box,
     pitfalls,
+    practice_pages,
     record_cards,
     speed,
     workspace,
@@ -106,6 +107,7 @@ FRAME: Mapping[str, tuple[Section, ...]] = {
         Section("How it is tested", (judging.section,), prose="optional"),
         _unsearched("Starter", listing.starter_section),
         _unsearched("Output", _output, on=LESSON),
+        _unsearched("More practice", practice_pages.links),
         _unsearched("Go further", course.further, on=LESSON),
     ),
     "Hints": (

@@ -51,7 +51,8 @@ def nav(docs: Path, problems: list[Problem]) -> list[Any]:
     course_entry = {"Problems": [{"All problems": "problems/index.md"}, *tracks]}
     drop_ins = [{each.title: f"problems/{each.slug}.md"} for each in problems if each.is_drop_in]
     shelf = [{"Drop-ins": [{"All drop-ins": "drop-ins/index.md"}, *drop_ins]}] if drop_ins else []
-    return [*top[:2], course_entry, *shelf, *folders[:1], *top[2:], *folders[1:]]
+    practice = [{page.title: page.path} for page in discover(docs, "practice")]
+    return [*top[:2], course_entry, *practice, *shelf, *folders[:1], *top[2:], *folders[1:]]
 
 
 def llms_txt(docs: Path, problems: list[Problem], name: str, summary: str, base: str) -> str:
@@ -65,8 +66,8 @@ def llms_txt(docs: Path, problems: list[Problem], name: str, summary: str, base:
             links = ", ".join(f"[{word}]({url}{file})" for word, file in files)
             replaces = f" It replaces `{problem.replaces}`." * problem.is_drop_in
             lines.append(f"- [{problem.title}]({url}): {problem.idea}{replaces} ({links})")
-    for heading, folder in (("Overview", "."), ("Guides", "guides"), ("Reference", "reference")):
-        lines += ["", f"## {heading}", ""]
+    for folder in (".", "practice", "guides", "reference"):
+        lines += ["", f"## {'Overview' if folder == '.' else folder.capitalize()}", ""]
         for page in discover(docs, folder):
             url = base + re.sub(r"(/?index)?\.md$", "/", page.path).lstrip("/")
             note = f": {page.description}" if page.description else ""

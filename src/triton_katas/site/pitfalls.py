@@ -31,8 +31,13 @@ def diff(wrong: str, right: str) -> str:
     return f'<pre class="k-diff" tabindex="0"><samp>{"".join(shown)}</samp></pre>'
 
 
+def ending(pitfall: Pitfall) -> str:
+    """Return what plain `run()` did and where, as HTML."""
+    did = _FAILURES.get(pitfall.result, f"returned <code>{pitfall.result}</code>")
+    return f"{did} on the {escape(pitfall.ran_on)}"
+
+
 def _pitfall(pitfall: Pitfall) -> str:
-    ending = _FAILURES.get(pitfall.result, f"returned <code>{pitfall.result}</code>")
     badge = markup.badge("Fooled", "bad") if pitfall.result is True else markup.badge("Not fooled")
     more = f' <a href="../../{escape(pitfall.see)}">What this error means</a>.'
     return f"""<div class="k-pitfall" id="{pitfall.mistake.anchor}" markdown="1">
@@ -41,7 +46,7 @@ def _pitfall(pitfall: Pitfall) -> str:
 
 <div data-search-exclude>
 {diff(pitfall.source, pitfall.fixed)}
-<p>{badge} Before the fix, plain <code>run()</code> {ending} on the {escape(pitfall.ran_on)}.
+<p>{badge} Before the fix, plain <code>run()</code> {ending(pitfall)}.
 <code>katas check</code>, with no GPU, said this.{more}</p>
 <pre class="k-pitfall__finding"><samp>{escape(pitfall.finding)}</samp></pre>
 </div>

@@ -29,7 +29,7 @@ COLLIDING_LABELS = """() => [...document.querySelectorAll(".k-pic__ticks")].flat
 })"""
 # Contrast is the slow rule, and problem pages share their colours: it runs on one of each kind.
 EACH_KIND = ["", "problems/", "problems/matmul/", "guides/errors/", "speed/", "reference/package/"]
-EACH_KIND += ["drop-ins/", "problems/fast_glu/", "playground/"]
+EACH_KIND += ["drop-ins/", "problems/fast_glu/", "playground/", "practice/iota_bug_1/"]
 
 
 def serious_violations(page, **rules):

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from triton_katas import catalog, grader, spec
+from triton_katas.submission import drills
 from triton_katas.submission.starter import starter
 
 PROBLEMS = {problem.slug: problem for problem in catalog.exercises()}
@@ -18,10 +19,10 @@ START = """async () => {
     const { Grader } = await import("./assets/editor/grader.js");
     const { PICTURE_SECONDS: seconds } = await import("./assets/editor/limits.js");
     const grader = new Grader();
-    window.judge = async ([slug, source, drawn, search]) => {
+    window.judge = async ([slug, source, drawn, search, drill]) => {
         let output = "";
         const on = { printed: (text) => { output += text; } };
-        const verdict = await grader.call("worker.check", { slug, source, search }, { on });
+        const verdict = await grader.call("worker.check", { slug, source, search, drill }, { on });
         const args = { slug, source, failing: verdict.failing };
         const picture = drawn && await grader.call("worker.draw", args, { seconds });
         return { ...verdict, output, picture };
@@ -36,8 +37,8 @@ def judge(chromium, site_url):
     page = chromium.new_page()
     page.goto(site_url)
     page.evaluate(START)
-    yield lambda slug, source, picture=False, search=0: page.evaluate(
-        "(job) => judge(job)", [slug, source, picture, search]
+    yield lambda slug, source, picture=False, search=0, drill="": page.evaluate(
+        "(job) => judge(job)", [slug, source, picture, search, drill]
     )
     page.close()
 
@@ -76,6 +77,15 @@ def test_the_mistake_is_rejected_for_its_reason(judge, problem, mistake):
         pytest.skip("only the compiler finds it")
     assert (verdict["status"], codes(verdict)[:1]) == (1, [mistake.code]), verdict
     assert mistake.says in verdict["findings"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    "drill", [d for d in drills.of(*PROBLEMS.values()) if d.par], ids=lambda drill: drill.name
+)
+def test_a_wasteful_file_is_right_and_over_par(judge, drill):
+    verdict = judge(drill.slug, drill.source(), drill=drill.name)
+    assert (verdict["status"], codes(verdict)) == (1, ["over-par"]), verdict
+    assert verdict["costs"][0]["table"][0] == ["", "Yours", "Par", "Solution"]
 
 
 @pytest.mark.parametrize("path", SAMPLES, ids=lambda path: path.stem)
