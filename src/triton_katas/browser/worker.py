@@ -52,7 +52,9 @@ def check(
     `search` seconds. With the name of a `drill` it is judged as that, whatever mark it bears.
     """
     file, task, left = submission(source), _task(slug), list[Unchecked]()
-    chosen = drills.named(drill, _drills(slug)) if drill else None
+    chosen = None
+    if drill:
+        chosen = drills.named(drill, drills.from_spec(slug, task.solution, _spec_path(slug)))
     interpreter.pretend_cuda()
     session = Session(
         file,
@@ -179,11 +181,6 @@ def _task(slug: str) -> Task:
     solution = (_SOLUTIONS / f"{slug}.py").read_text(encoding="utf-8")
     loaded = spec.load(_spec_path(slug))
     return Task(slug, loaded.spec, solution, loaded.mistakes)
-
-
-@functools.cache
-def _drills(slug: str) -> list[drills.Drill]:
-    return drills.from_spec(slug, _task(slug).solution, _spec_path(slug))
 
 
 def _spec_path(slug: str) -> Path:

@@ -15,7 +15,7 @@ from triton_katas.submission.file import Submission
 
 
 def table(problem: Problem, drill: Drill) -> tuple[str, list[list[str]]]:
-    """Return the call that was counted, and each count that has a par: label, figure and par."""
+    """Return the call, as Markdown, and each count that has a par: label, figure and par."""
     call, rows = cached(_table, problem, drill)
     return call, rows
 
@@ -32,4 +32,4 @@ def _table(problem: Problem, drill: Drill) -> tuple[str, list[tuple[str, ...]]]:
     if not cost.over_par():
         raise KatasError(f"the drill {drill.name} meets its par before it is mended")
     rows = [(label, yours, par) for label, yours, par, _ in cost.rows() if par]
-    return f"{cost.call.name}, for {cost.target}", rows
+    return f"`{cost.call.name}`, on {cost.target}", rows

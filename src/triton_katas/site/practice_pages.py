@@ -116,7 +116,7 @@ def _par(problem: Problem, drill: Drill) -> str:
     call, rows = drill_costs.table(problem, drill)
     return (
         f"{markup.table(('Count', 'As it stands', 'Par'), rows)}\n\n"
-        f"These are [counts](../reference/cost.md#the-counts), not times, on {escape(call)}."
+        f"These are [counts](../reference/cost.md#the-counts), not times. The call is {call}."
     )
 
 

@@ -1,5 +1,6 @@
 """Derives each drill's file from a solution, and tells which drill a file came from."""
 
+import functools
 import re
 import textwrap
 from collections.abc import Iterable, Mapping
@@ -74,15 +75,20 @@ class Drill:
         pairs = zip(rest.split("\n"), uncommented(rest).split("\n"), strict=True)
         lines = [bare for line, bare in pairs if bare or not line.strip()]
         mark = f"# Drill: {self.name} (`katas check` reads this line)"
-        report = [f"# {line}" for line in textwrap.wrap(self.report, 96)]
+        report = [f"# {line}" for line in textwrap.wrap(self.report, 78)]
         heading = f"# {KINDS[self.kind]}: {self.title}"
         return "\n".join([licence, mark, "#", heading, *report, *lines])
 
 
 def from_spec(slug: str, solution: str, spec_path: Path) -> list[Drill]:
     """Return the drills that a spec sets: its bugs, and then its wastes."""
-    if not _SETS_DRILLS.search(spec_path.read_text(encoding="utf-8")):  # quicker than running it
-        return []
+    text = spec_path.read_text(encoding="utf-8")
+    return [*_set_by(slug, solution, spec_path, text)] if _SETS_DRILLS.search(text) else []
+
+
+@functools.cache
+def _set_by(slug: str, solution: str, spec_path: Path, text: str) -> list[Drill]:
+    """Run the spec, once for each `text` that it has: a build asks for its drills many times."""
     loaded, found = spec.load(spec_path), []
     mistakes = {mistake.name: mistake for mistake in loaded.mistakes}
     for number, bug in enumerate(loaded.bugs, start=1):
