@@ -20,7 +20,7 @@ def table(problem: Problem, drill: Drill) -> tuple[str, list[list[str]]]:
     return call, rows
 
 
-def _table(problem: Problem, drill: Drill) -> tuple[str, list[tuple[str, ...]]]:
+def _table(problem: Problem, drill: Drill) -> tuple[str, list[tuple[str, str, str]]]:
     file = Submission(drill.source(), f"<{drill.name}>")
     job = partial(jobs.count_cost, file, problem, DEFAULT_TARGET)
     if not (costs := emitted(job, Cost, "interpreter", runner.PATIENT)):
