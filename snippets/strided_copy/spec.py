@@ -107,7 +107,7 @@ def workload(name: str, shape: tuple[int, ...], view: Callable[[Any], Any], part
 BENCH = Bench(
     workloads=[
         workload("middle axes swapped", (4, 8192, 32, 128), lambda x: x.transpose(1, 2), 1),
-        workload("a third of each row", (32768, 12288), lambda x: x[:, :4096], 3),
+        workload("a third of each row", (16384, 12288), lambda x: x[:, :4096], 3),
         workload("transpose", (14336, 4096), lambda x: x.t(), 1),
     ],
     peers=common.torch_peers(eager),
