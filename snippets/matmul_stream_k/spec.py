@@ -21,7 +21,8 @@ SPEC = Spec(
         *matmul.cases(),
         # Five tiles of three steps: a program finishes one tile, does another and begins a third.
         *(with_arguments(matmul.case(263, 5, 70), programs=programs) for programs in (1, 3)),
-        with_arguments(matmul.case(70, 67, 70, launches=BOTH), programs=5),
+        # Two tiles by two, and the cut ones lie off the diagonal, so their numbering matters.
+        with_arguments(matmul.case(70, 67, 70, launches=BOTH), programs=3),
         with_arguments(matmul.case(2, 3, 70), programs=7),  # most programs have nothing to do
         with_arguments(matmul.case(9, 131, 200, "bfloat16", launches=BOTH), programs=3),
         replace(with_arguments(matmul.case(2, 3, 4), programs=0), raises="programs", advisory=True),
