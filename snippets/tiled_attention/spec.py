@@ -1,5 +1,7 @@
 """How `tiled_attention` is judged and timed."""
 
+from typing import Any
+
 from triton_katas.families import attention, attention_math, plain_attention
 from triton_katas.families.plain_attention import LARGE, LOW, Sizes, batches, case, operands
 from triton_katas.spec import Bench, Mistake, Rules, Spec, Workload
@@ -68,6 +70,11 @@ MISTAKES = [
 ]
 
 
+def wide_reference(query: Any, key: Any, value: Any) -> Any:
+    """Check the timed outputs without the float32 scores, which would take gigabytes."""
+    return attention.wide_reference(query, key, value, is_causal=False)
+
+
 def workload(sizes: Sizes) -> Workload:
     B, H, L, S, D = sizes
     name = f"{B}×{H}×{L}×{D} bfloat16" + f", {S} keys" * (S != L)
@@ -81,4 +88,5 @@ BENCH = Bench(
         workload((16, 10, 4096, 77, 64)),
     ],
     peers=plain_attention.PEERS,
+    reference=wide_reference,
 )
