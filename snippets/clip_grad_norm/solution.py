@@ -44,7 +44,7 @@ def clip_grad_norm_kernel(
     """Scale one block in place, given the norm of all the tensors together."""
     ptrs, mask = find_block(table_ptr, T, DTYPE, BLOCK, BLOCK_T)
     ratio = max_norm / (tl.load(norm_ptr) + 1e-6)
-    scale = tl.where(ratio > 1.0, 1.0, ratio)  # tl.minimum would turn a NaN into 1
+    scale = tl.minimum(ratio, 1.0, propagate_nan=tl.PropagateNan.ALL)
     tl.store(ptrs, tl.load(ptrs, mask=mask, other=0.0).to(tl.float32) * scale, mask=mask)
 
 

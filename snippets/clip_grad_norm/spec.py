@@ -115,7 +115,7 @@ SPEC = Spec(
 MISTAKES = [
     Mistake(
         "Scaling up as well as down",
-        {"tl.where(ratio > 1.0, 1.0, ratio)": "ratio"},
+        {"tl.minimum(ratio, 1.0, propagate_nan=tl.PropagateNan.ALL)": "ratio"},
         "wrong-values",
         "That normalises the gradient. Late in training, when its norm is small, every step is "
         "blown up to the limit.",
@@ -135,11 +135,11 @@ MISTAKES = [
         "0, on just the steps that needed clipping.",
     ),
     Mistake(
-        "Capping with tl.minimum",
-        {"tl.where(ratio > 1.0, 1.0, ratio)": "tl.minimum(ratio, 1.0)"},
+        "A cap that drops NaN",
+        {", propagate_nan=tl.PropagateNan.ALL": ""},
         "wrong-values",
-        "`tl.minimum` passes over a NaN, where `torch.clamp` keeps it. A broken step then goes "
-        "through unclipped, and most of its gradients look healthy.",
+        "A plain `tl.minimum` passes over a NaN, where `torch.clamp` keeps it. A broken step then "
+        "goes through unclipped, and most of its gradients look healthy.",
     ),
 ]
 
