@@ -43,7 +43,7 @@ def fp8_matmul(
     a: torch.Tensor, b: torch.Tensor, scale_a: torch.Tensor, scale_b: torch.Tensor,
     group_size: int = 128,
 ) -> torch.Tensor:  # fmt: skip
-    """Return the scaled matrices' product in bfloat16. It is fastest if `b` is `weight.T`."""
+    """Return the scaled matrices' product in bfloat16. A layer passes `weight.T` for `b`."""
     if group_size not in (32, 64, 128):
         raise ValueError(f"group_size must be 32, 64 or 128, got {group_size}")
     tensors, (M, K), N = (a, b, scale_a, scale_b), a.shape, b.shape[-1]

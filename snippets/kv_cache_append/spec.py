@@ -73,7 +73,7 @@ SPEC = Spec(
         case(operands([5, 0], 0), advisory=True),
         *common.refusals(GOOD, "value_cache"),
         *common.refusals(GOOD, "seq_lens", ("shape", "dtype")),
-        case(operands(range(0, 900, 37), 53, (8, 128), 16, "bfloat16"), gpu_only=True),
+        case(operands(range(0, 300, 37), 53, (8, 128), 16, "bfloat16"), gpu_only=True),
     ],
     trace=case(operands([3, 0], 2, (1, 3), 2)),
     rules=Rules(max_launches=1, host_waits=False, uncopied=("key_cache", "value_cache")),

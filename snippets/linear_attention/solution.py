@@ -5,7 +5,8 @@ import torch
 import triton
 import triton.language as tl
 
-SINGLE, HALF = {"BLOCK_L": 32, "num_stages": 1}, {"BLOCK_L": 64, "num_stages": 2}
+SINGLE = {"BLOCK_L": 16, "num_warps": 8, "num_stages": 1}  # exact products need more registers
+HALF = {"BLOCK_L": 64, "num_stages": 2}
 CONFIGS = {torch.float32: SINGLE, torch.float16: HALF, torch.bfloat16: HALF}
 HEAD_SIZES = (16, 32, 64, 128)
 WIDEST = 64  # columns of the state in one program, which holds them in registers

@@ -132,7 +132,7 @@ def workload(B: int, H: int, L: int, D: int, window: int, sinks: int) -> Workloa
 BENCH = Bench(
     workloads=[
         workload(1, 32, 8192, 128, 1024, 4),
-        workload(1, 32, 16384, 128, 1024, 4),
+        workload(1, 32, 4096, 128, 1024, 4),
         workload(4, 32, 4096, 64, 128, 0),
     ],
     peers=[

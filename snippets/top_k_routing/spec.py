@@ -38,7 +38,9 @@ def case(logits: Tensor, k: int, note: str = "", **options: Any) -> Case:
 
 
 BARRED = planted(normal(), (np.s_[0, 1:], -np.inf), (np.s_[1, :5], -np.inf), ((2, 3), -np.inf))
-BROKEN = planted(normal(), (0, np.nan), ((1, 4), np.nan), ((2, 2), np.inf), (3, -np.inf))
+BROKEN = planted(
+    normal(), (0, np.nan), (np.s_[1:3, 4], np.nan), (np.s_[2:4, 2], np.inf), (4, -np.inf)
+)
 
 SPEC = Spec(
     reference=reference,
@@ -53,7 +55,7 @@ SPEC = Spec(
         case(Tensor((5, 6), fill=normal(1, -200)), 3, "far below zero"),
         case(Tensor((5, 6), fill=integers(0, 3)), 3, "ties"),
         case(Tensor((3, 6), fill=BARRED), 3, "barred experts"),
-        case(Tensor((5, 6), fill=BROKEN), 3, "NaN and infinities"),
+        case(Tensor((6, 6), fill=BROKEN), 3, "NaN and infinities"),
         case(Tensor((263, 6)), 3),
         case(Tensor((5, 6), layout="sliced"), 3),
         *(case(Tensor((9, 160), dtype), 6) for dtype in ("float16", "bfloat16")),

@@ -29,7 +29,7 @@ def top_p_sampling_kernel(probs_ptr, draws_ptr, out_ptr, V, top_p, BLOCK_V: tl.c
 
     # The cut is the largest float from which on the mass exceeds the limit. Floats that are not
     # negative are ordered as their bits are, so settle those bits from the highest down.
-    bits = tl.full((), 0, dtype=tl.int32)
+    bits = 0
     for place in range(30, -1, -1):
         trial = bits | (1 << place)
         mass = mass_from(row_ptr, V, trial.to(tl.float32, bitcast=True), BLOCK_V)

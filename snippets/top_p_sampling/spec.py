@@ -68,6 +68,7 @@ SPEC = Spec(
         listed([[1, 5, 2, 4, 0]], [ALMOST_ONE], 0.0, "greedy"),
         listed([[0, 4, 3, 1, 0]], [0, 0.5, ALMOST_ONE], 1.0, "weights of zero"),
         listed([[TINY, TINY * (1 + 2**-23), 0, 0, 0]], [0], 0.25, "weights one bit apart"),
+        listed([[2**24, *[1] * 125, 2**24, 0]], [ALMOST_ONE], 1.0, "sums that round"),
         listed([[np.nan, 1, 3, np.nan, 0], [np.nan] * 5], [0.5, 0.5], 0.875, "NaN"),
         case(Tensor((2, 300), layout="sliced", fill=probabilities), [0.3, 0.8], 0.9),
         *(case(Tensor((1, 300), t, fill=whole), [0.5], 0.75) for t in ("float16", "bfloat16")),

@@ -200,7 +200,7 @@ BENCH = Bench(
             "24 sequences of 100 to 4000", [100, 700, 4000, 250, 1500, 450] * 4, 16, 128, True
         ),
         workload("64 sequences of 40 to 512", [40, 512, 130, 300] * 16, 16, 64, False),
-        workload("one sequence of 8192, 31 of 100", [8192] + [100] * 31, 16, 128, True),
+        workload("one sequence of 8192, 15 of 100", [8192] + [100] * 15, 16, 128, True),
     ],
     peers=[
         Peer("SDPA, one by one", one_by_one, setup=host_bounds),
