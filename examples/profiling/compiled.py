@@ -31,7 +31,7 @@ def resources(kernel):
 
 x, y = torch.empty(2, 1, 512, 64, 64, device="cuda")
 for pixels in (1, 16, 64):
-    kernel = norm_kernel[4096 // pixels, 1](x, y, 4096, 512, pixels)
+    kernel = norm_kernel[1, 1](x, y, 4096, 512, pixels)  # the grid is no part of the code
     ttgir = kernel.asm["ttgir"]
     block, layout = re.search(r"tt\.load .*tensor<(\w+)x!tt\.ptr<f32>, (#\w+)>", ttgir).groups()
     fields = re.search(rf"{layout} = #ttg\.blocked<{{(.*)}}>", ttgir)[1]

@@ -118,5 +118,6 @@ def test_what_runs_with_no_gpu_runs_there_or_says_what_the_browser_lacks(visit):
     sound = {run.code: run.name for run in runs if not (run.needs_gpu or run.code in fails)}
     answers = dict(zip(sound.values(), visit(PAGE).evaluate(PLAY_ALL, [*sound]), strict=True))
     stopped = {name: answer for name, answer in answers.items() if answer["status"]}
-    assert list(stopped) == ["allclose/defaults"], json.dumps(stopped)
+    assert list(stopped) == ["allclose/defaults", "profiling/compiled"], json.dumps(stopped)
     assert "not available in the browser" in stopped["allclose/defaults"]["findings"][0]["message"]
+    assert "which a browser lacks" in stopped["profiling/compiled"]["findings"][0]["message"]
