@@ -51,6 +51,11 @@ def from_solution(session: Session, drive: Drive = None) -> Contestant:
     return Contestant(slug, "ours", lambda step: step(), lambda **a: {"step": drive(launcher, **a)})
 
 
+def from_step(name: str, session: Session) -> Contestant:
+    """Return the contestant for our own file as one of its steps leaves it."""
+    return Contestant(name, "step", session.lookup(session.task.slug))
+
+
 def from_file(session: Session, drive: Drive = None) -> Contestant:
     """Return the contestant for a learner's loaded file: its launcher, or else its bare kernel."""
     task, name = session.task, Path(session.submission.filename).name

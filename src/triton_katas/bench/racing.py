@@ -5,7 +5,7 @@ import fcntl
 import importlib.metadata
 import secrets
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import torch
@@ -18,6 +18,7 @@ from triton_katas.bench.contestants import (
     from_file,
     from_peer,
     from_solution,
+    from_step,
 )
 from triton_katas.bench.heat import Heat, release_memory
 from triton_katas.bench.results import COPY, Report, Result
@@ -48,7 +49,9 @@ def measure(
         if yours:
             files.append(_load(yours, task, "katas_learner"))
             launchers.append(from_file(files[1], loaded.drive))
-        heats = _heats(loaded, chosen, launchers)
+        steps = {} if yours else _steps(loaded, task)
+        files += steps.values()
+        heats = _heats(loaded, chosen, launchers, steps)
     for heat in heats:
         with _deadline():
             heat.prepare()
@@ -74,10 +77,22 @@ def _load(file: Submission, task: Task, module: str) -> Session:
     return session
 
 
-def _heats(loaded: spec.Loaded, chosen: Sequence[int], ours: list[Contestant]) -> list[Heat]:
+def _steps(loaded: spec.Loaded, task: Task) -> dict[str, Session]:
+    """Return the solution after each of its steps, loaded, by the step's name."""
+    return {
+        name: _load(Submission(source, f"{task.slug}_step_{number}.py"), task, f"katas_{number}")
+        for number, (name, source) in enumerate(loaded.faster.sources(task.solution).items(), 1)
+    }
+
+
+def _heats(
+    loaded: spec.Loaded, chosen: Sequence[int], ours: list[Contestant], steps: Mapping[str, Session]
+) -> list[Heat]:
     heats = []
     for workload in (loaded.bench.workloads[index] for index in chosen):
         contestants = [*ours, *map(from_peer, loaded.bench.peers_of(workload))]
+        if loaded.faster.is_timed_on(loaded.bench, workload):
+            contestants += [from_step(name, file) for name, file in steps.items()]
         seed = secrets.randbits(48)
         heats.append(Heat(loaded.bench, workload, contestants, loaded.spec.mutates, seed))
     return heats
@@ -96,7 +111,9 @@ def _results(heats: Sequence[Heat]) -> list[Result]:
                 narrow = dtype == "float8_e4m3fn"  # which `torch.mm` does not take
                 rates[dtype] = ceilings.float8_rate() if narrow else ceilings.matrix_rate(dtype)
         rounded = {name: float(f"{rate:.4g}") for name, rate in rates.items()}
-        results.append(Result(work.name, work.group, work.moved, work.flops, rounded, entries))
+        steps = [entry for entry in entries if entry.role == "step"]
+        rest = [entry for entry in entries if entry.role != "step"]
+        results.append(Result(work.name, work.group, work.moved, work.flops, rounded, rest, steps))
     return results
 
 

@@ -11,7 +11,7 @@ from triton_katas.records.documents import typed
 FORMAT = 1
 COPY = "copy"
 
-Role = Literal["ours", "yours", "peer"]
+Role = Literal["ours", "yours", "peer", "step"]
 Status = Literal["timed", "wrong", "failed", "absent"]
 
 
@@ -20,7 +20,7 @@ class Entry:
     """One contestant on one workload.
 
     Attributes:
-        role: The problem's solution, a learner's file, or a peer.
+        role: The problem's solution, a learner's file, a peer, or the solution after a step.
         status: `wrong` failed the check of its output, `failed` raised an error, and `absent` is
             an optional peer that was not installed. Only `timed` has a timing.
         detail: Why it was not timed.
@@ -51,6 +51,8 @@ class Result:
         flops: Its matrix arithmetic.
         ceilings: What the GPU reached in the same run: bytes a second under `copy`, and for
             matrix work cuBLAS's operations a second under the dtype's name.
+        steps: The solution after each of its spec's steps. They ran in the same race, and are
+            kept apart from the entries so that no ratio, mean or chart counts them.
     """
 
     name: str
@@ -59,6 +61,7 @@ class Result:
     flops: int
     ceilings: Mapping[str, float]
     entries: Sequence[Entry]
+    steps: Sequence[Entry] = field(default_factory=list)
 
     @property
     def ours(self) -> Entry:
@@ -102,7 +105,11 @@ class Report:
     libraries: Mapping[str, str] = field(default_factory=dict)  # optional peers' versions
 
     def to_json(self) -> dict[str, Any]:
-        return {"format": FORMAT, **asdict(self)}
+        stored = asdict(self)
+        for result in stored["results"]:
+            if not result["steps"]:
+                del result["steps"]
+        return {"format": FORMAT, **stored}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Report":
@@ -121,7 +128,7 @@ class Report:
         """Return a line for each reason why a contestant of these roles was not timed."""
         workloads: dict[str, list[str]] = {}
         for result in self.results:
-            for entry in result.entries:
+            for entry in (*result.entries, *result.steps):
                 if entry.role in roles and not entry.timing:
                     workloads.setdefault(f"{entry.name} {excuse(entry)}", []).append(result.name)
         return [
@@ -137,7 +144,7 @@ def excuse(entry: Entry) -> str:
 
 
 def _is_sound(result: Result) -> bool:
-    entries, ceilings = result.entries, {COPY: 0.0, **result.ceilings}
+    entries, ceilings = [*result.entries, *result.steps], {COPY: 0.0, **result.ceilings}
     return (
         sum(entry.role == "ours" for entry in entries) == 1
         and all((entry.status == "timed") == bool(entry.timing) for entry in entries)

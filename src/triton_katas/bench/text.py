@@ -42,13 +42,14 @@ def _label(entry: Entry) -> str:
 
 
 def _table(result: Result) -> Iterator[str]:
-    rows = {_label(entry): figures.row(result, entry) for entry in result.entries if entry.timing}
+    entries = [*result.entries, *result.steps]
+    rows = {_label(entry): figures.row(result, entry) for entry in entries if entry.timing}
     if rows:
         cells = [["", *figures.COLUMNS], *([label, *row] for label, row in rows.items())]
         first, *rest = (max(map(len, column)) for column in zip(*cells, strict=True))
         for label, *values in cells:
             yield "  ".join(["", label.ljust(first), *map(str.rjust, values, rest)])
-    for entry in result.entries:
+    for entry in entries:
         if not entry.timing:
             yield f"  {_label(entry)} {excuse(entry)}"
 

@@ -34,7 +34,7 @@ def execute(arguments: argparse.Namespace) -> int:
         print("\n\n".join(map(text.render, shown)))
     if not on_gpu:
         return 2 if learner else 0
-    return 1 if shown[0].report.failures("ours", "yours") else 0
+    return 1 if shown[0].report.failures("ours", "yours", "step") else 0
 
 
 def _choose(target: str, slug: str | None) -> tuple[Problem, Submission | None]:

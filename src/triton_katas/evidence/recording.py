@@ -10,7 +10,7 @@ from pathlib import Path
 from triton_katas import grader, records
 from triton_katas.bench import measurements, schedule
 from triton_katas.bench.measurements import Measurement
-from triton_katas.bench.results import Report
+from triton_katas.bench.results import Report, Role
 from triton_katas.catalog import Problem
 from triton_katas.errors import KatasError
 from triton_katas.grader.verification import GpuFull
@@ -20,6 +20,7 @@ from triton_katas.runner.devices import Environment
 from triton_katas.submission.file import describe
 
 _Verified = tuple[Environment, list[CaseResult]]
+_OURS: tuple[Role, ...] = ("ours", "step")  # a record is complete once these are timed
 _RETRY_WIDTHS = (4, 1)  # how many run at once, on each further try
 
 
@@ -58,7 +59,7 @@ def is_outdated(problem: Problem, gpu: str) -> bool:
 def _usable_timings(problem: Problem, gpu: str) -> Measurement | None:
     with contextlib.suppress(KatasError):
         found = measurements.stored(problem, gpu)
-        return next((m for m in found if m.current and not m.report.failures("ours")), None)
+        return next((m for m in found if m.current and not m.report.failures(*_OURS)), None)
     return None
 
 
@@ -134,7 +135,7 @@ def _save(item: _Pending) -> Recorded:
         failures.append(_words(error))
     else:
         report = item.timed.result()
-        failures += report.failures("ours")
+        failures += report.failures(*_OURS)
     when = item.kept.environment if item.kept else ran
     timed = records.Timed(item.timings, when.torch, when.triton, when.date) if report else None
     try:

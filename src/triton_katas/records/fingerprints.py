@@ -6,6 +6,7 @@ the grader can change and outdate nothing.
 
 import ast
 import contextlib
+import copy
 import hashlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -54,10 +55,13 @@ def case_reach(problem: Problem) -> Reach:
 
 
 def of_timings(problem: Problem) -> str:
-    """Return the fingerprint of the solution, its workloads and peers, and how they are timed."""
+    """Return the fingerprint of the solution, its steps, workloads and peers, and the timer."""
     reach = _from_spec(problem, _TIMED_BY, lambda keyword: keyword == "mutates")
     if reach.add(problem.spec_path, "BENCH").mentions("float8_e4m3fn"):
         reach.add(PACKAGE / "bench/ceilings.py", "float8_rate")
+    defined = definitions.module(canonical.parse(problem.spec_path)).statements
+    for statement in defined.get("FASTER", ()):
+        reach.add_node(problem.spec_path, _without_prose(statement))
     return reach.digest()
 
 
@@ -79,6 +83,16 @@ def of_package_use(script: Path) -> list[str]:
     imports = definitions.module(canonical.parse(script)).imports.values()
     ours = any(name[0] == PACKAGE.name for name in imports)
     return [Reach().add(script).digest()] if ours else []
+
+
+def _without_prose(statement: ast.stmt) -> ast.stmt:
+    """Return a copy in which no `Step(name, edits, why)` has its `why`."""
+    statement = copy.deepcopy(statement)
+    for node in ast.walk(statement):
+        if isinstance(node, ast.Call) and ast.unparse(node.func) == "Step":
+            node.args = node.args[:2]
+            node.keywords = [each for each in node.keywords if each.arg != "why"]
+    return statement
 
 
 def _from_spec(problem: Problem, entries: dict[str, str], counts: Callable[[str], bool]) -> Reach:

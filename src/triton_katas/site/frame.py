@@ -17,6 +17,7 @@ from triton_katas.site import (
     course,
     drop_in_pages,
     editor_box,
+    going_faster,
     judging,
     listing,
     markup,
@@ -131,6 +132,7 @@ FRAME: Mapping[str, tuple[Section, ...]] = {
     ),
     "Speed": (
         Section("Speed", (speed.section,), prose="optional", on=ALL),
+        Section("Going faster", (going_faster.section,), "optional", on=LESSON, searched=False),
         Section("Cost", prose="required"),
         _unsearched("What the compiler made of it", compiler_tables.section),
     ),

@@ -2,11 +2,13 @@
 
 A spec file defines three names: `SPEC`, a `Spec`; `MISTAKES`, a list of `Mistake`; and `BENCH`,
 a `Bench`. A drop-in's adds `CONTRACT`, and an exercise's may add `BUGS` and `WASTES`, lists of
-`Bug` and `Waste`. It imports torch only inside the functions that need it.
+`Bug` and `Waste`, and `FASTER`, a `Faster`. It imports torch only inside the functions that
+need it.
 """
 
 from triton_katas.spec.bench import Bench, Peer, Workload
 from triton_katas.spec.demands import Bare, Case, Rules, Spec
+from triton_katas.spec.faster import Faster, Step
 from triton_katas.spec.inputs import FLOATS, Big, Tensor, ends, integers, normal, planted, uniform
 from triton_katas.spec.loading import Loaded, load
 from triton_katas.spec.mistakes import Mistake
@@ -24,12 +26,14 @@ __all__ = [
     "Case",
     "Contract",
     "Expect",
+    "Faster",
     "Loaded",
     "Mistake",
     "Peer",
     "Rules",
     "Samples",
     "Spec",
+    "Step",
     "Tensor",
     "Usage",
     "Waste",

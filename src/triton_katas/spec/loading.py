@@ -2,13 +2,14 @@
 
 import runpy
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from triton_katas.errors import KatasError
 from triton_katas.spec.bench import Bench
 from triton_katas.spec.demands import Spec
+from triton_katas.spec.faster import Faster
 from triton_katas.spec.mistakes import Mistake
 from triton_katas.spec.practice import Bug, Waste
 from triton_katas.spec.usage import Contract
@@ -24,6 +25,7 @@ class Loaded:
     contract: Contract | None = None
     bugs: Sequence[Bug] = ()
     wastes: Sequence[Waste] = ()
+    faster: Faster = field(default_factory=Faster)
 
     @property
     def drive(self) -> Callable[..., Callable[[], Any]] | None:
@@ -41,4 +43,5 @@ def load(path: Path) -> Loaded:
     if missing := [name for name in ("SPEC", "MISTAKES", "BENCH") if name not in names]:
         raise KatasError(f"{path} does not define {' or '.join(missing)}")
     optional = names.get("CONTRACT"), names.get("BUGS", ()), names.get("WASTES", ())
-    return Loaded(names["SPEC"], list(names["MISTAKES"]), names["BENCH"], *optional)
+    faster = names.get("FASTER", Faster())
+    return Loaded(names["SPEC"], list(names["MISTAKES"]), names["BENCH"], *optional, faster)
