@@ -69,7 +69,7 @@ def batched_matmul(input: torch.Tensor, mat2: torch.Tensor) -> torch.Tensor:
         depth = min(batch - meta["first"], MAX_AXIS)
         return triton.cdiv(M, meta["BLOCK_M"]), triton.cdiv(N, meta["BLOCK_N"]), depth
 
-    with torch.cuda.device_of(a):
+    with torch.cuda.device(a.get_device()):
         for first in range(0, batch, MAX_AXIS):
             batched_matmul_kernel[grid](a, b, c, first, M, N, K, *a.stride(), *b.stride(), **config)
     return c

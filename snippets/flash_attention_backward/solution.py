@@ -9,37 +9,24 @@ import triton
 import triton.language as tl
 from triton.tools.tensor_descriptor import TensorDescriptor
 
-DTYPES = (torch.float32, torch.float16, torch.bfloat16)
-# One config for each kernel. LARGE timed fastest on an H100, and NARROW's forward kernel for heads
-# of 64. The others fit in 64 KB of shared memory.
-LARGE = {
-    "out": {"BLOCK_M": 128, "BLOCK_N": 64, "num_warps": 4, "num_stages": 2},
-    "dq": {"BLOCK_M": 128, "BLOCK_N": 64, "num_warps": 8, "num_stages": 3},
-    "dkv": {"BLOCK_M": 64, "BLOCK_N": 64, "num_warps": 4, "num_stages": 2},
-}
-NARROW = LARGE | {"out": {"BLOCK_M": 64, "BLOCK_N": 64, "num_warps": 4, "num_stages": 3}}
-SMALL = {
-    "out": {"BLOCK_M": 64, "BLOCK_N": 32, "num_warps": 4, "num_stages": 2},
-    "dq": {"BLOCK_M": 32, "BLOCK_N": 32, "num_warps": 4, "num_stages": 2},
-    "dkv": {"BLOCK_M": 32, "BLOCK_N": 32, "num_warps": 4, "num_stages": 2},
-}
-SINGLE = {
-    "out": {"BLOCK_M": 32, "BLOCK_N": 32, "num_warps": 4, "num_stages": 1},
-    "dq": {"BLOCK_M": 32, "BLOCK_N": 16, "num_warps": 4, "num_stages": 1},
-    "dkv": {"BLOCK_M": 16, "BLOCK_N": 32, "num_warps": 4, "num_stages": 1},
-}
-LOG2_E = tl.constexpr(math.log2(math.e))
-SIZES = ["H", "L", "S", "group"]  # not specialised on, so that one binary serves every length
+# With these, all three kernels fit in 64 KB of shared memory.
+SINGLE = {"BLOCK_M": 32, "BLOCK_N": 16, "num_warps": 4, "num_stages": 1}
+HALF = {"BLOCK_M": 32, "BLOCK_N": 32, "num_warps": 8, "num_stages": 2}
+CONFIGS = {torch.float32: SINGLE, torch.float16: HALF, torch.bfloat16: HALF}
+LOWEST = tl.constexpr(-3.4028234663852886e38)  # of float32: finite, since -inf - -inf is NaN
 
 
 @triton.jit
 def visible(m, n, S, CAUSAL: tl.constexpr, BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr):
     """Return the mask of the keys from n on, of S in all, that the queries from m on may see."""
-    last = tl.minimum(m + tl.arange(0, BLOCK_M)[:, None], S - 1) if CAUSAL else S - 1
-    return n + tl.arange(0, BLOCK_N)[None, :] <= last
+    offs_m, offs_n = m + tl.arange(0, BLOCK_M)[:, None], n + tl.arange(0, BLOCK_N)[None, :]
+    seen = offs_n < S
+    if CAUSAL:
+        seen = seen & (offs_n <= offs_m)
+    return seen
 
 
-@triton.jit(do_not_specialize=SIZES)
+@triton.jit
 def flash_attention_kernel(
     q_desc, out_desc, lse_desc, k_desc, v_desc, scale, H, L, S, group,
     CAUSAL: tl.constexpr, BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_D: tl.constexpr,
@@ -47,41 +34,36 @@ def flash_attention_kernel(
     """Compute BLOCK_M rows of one head. The grid is 1-D: B * H * cdiv(L, BLOCK_M) programs.
 
     q and out are (B, H, L, D), in blocks of (1, 1, BLOCK_M, BLOCK_D). k and v are
-    (B, H / group, S, D), in blocks of (1, 1, BLOCK_N, BLOCK_D). `scale` includes log2(e).
-    lse, (B, H, L) in blocks of (1, 1, BLOCK_M), gets log2 of each row's sum of 2**(score * scale).
+    (B, H / group, S, D), in blocks of (1, 1, BLOCK_N, BLOCK_D).
+    lse, (B, H, L) in blocks of (1, 1, BLOCK_M), gets log of each row's sum of exp(score * scale).
     """
-    # Take together as many heads as have 2**22 elements of keys, and their longest rows first.
     pid, tiles = tl.program_id(0), tl.cdiv(L, BLOCK_M)
-    heads = tl.num_programs(0) // tiles
-    together = tl.minimum(tl.cdiv(2**22 // BLOCK_D, S), heads // group) * group
-    head, tile = tl.swizzle2d(pid // tiles, pid % tiles, heads, tiles, together)
-    b, h, m = head // H, head % H, (tiles - 1 - tile) * BLOCK_M
+    head, m = pid // tiles, pid % tiles * BLOCK_M
+    b, h = head // H, head % H
     q = q_desc.load([b, h, m, 0]).reshape(BLOCK_M, BLOCK_D)
-    first_stop = tl.minimum(S, m + 1) if CAUSAL else S  # the first row sees the keys before it
-    last_stop = tl.minimum(S, m + BLOCK_M) if CAUSAL else S
+    last_stop = tl.minimum(S, m + BLOCK_M) if CAUSAL else S  # no query here sees a key from it on
 
-    top = tl.full((BLOCK_M,), -3e38, dtype=tl.float32)  # finite, since -inf - -inf is NaN
+    top = tl.full((BLOCK_M,), LOWEST, dtype=tl.float32)
     total = tl.zeros((BLOCK_M,), dtype=tl.float32)
     acc = tl.zeros((BLOCK_M, BLOCK_D), dtype=tl.float32)
-    for n in range((last_stop - 1) // BLOCK_N * BLOCK_N, -1, -BLOCK_N):
+    for n in range(0, last_stop, BLOCK_N):
         k = k_desc.load([b, h // group, n, 0]).reshape(BLOCK_N, BLOCK_D)
-        scores = tl.dot(q, k.T, input_precision="ieee")  # (BLOCK_M, BLOCK_N)
-        if n + BLOCK_N > first_stop:  # most blocks are seen whole by every row
-            scores = tl.where(visible(m, n, S, CAUSAL, BLOCK_M, BLOCK_N), scores, -float("inf"))
-        new_top = tl.maximum(top, tl.max(scores, axis=1) * scale)
-        p = tl.exp2(scores * scale - new_top[:, None])
-        shrink = tl.exp2(top - new_top)
+        scores = tl.dot(q, k.T, input_precision="ieee") * scale  # (BLOCK_M, BLOCK_N)
+        scores = tl.where(visible(m, n, S, CAUSAL, BLOCK_M, BLOCK_N), scores, float("-inf"))
+
+        new_top = tl.maximum(top, tl.max(scores, axis=1))
+        p, shrink = tl.exp(scores - new_top[:, None]), tl.exp(top - new_top)
         top, total = new_top, total * shrink + tl.sum(p, axis=1)
         v = v_desc.load([b, h // group, n, 0]).reshape(BLOCK_N, BLOCK_D)
         acc = tl.dot(p.to(v.dtype), v, acc * shrink[:, None], input_precision="ieee")
 
     total = tl.where(total == 0, 1.0, total)  # a row with no finite score gives zeros
-    lse_desc.store([b, h, m], (top + tl.log2(total)).reshape(1, 1, BLOCK_M))
-    out = acc * (1 / total)[:, None]
+    lse_desc.store([b, h, m], (top + tl.log(total)).reshape(1, 1, BLOCK_M))
+    out = acc / total[:, None]
     out_desc.store([b, h, m, 0], out.to(q.dtype).reshape(1, 1, BLOCK_M, BLOCK_D))
 
 
-@triton.jit(do_not_specialize=SIZES)
+@triton.jit
 def query_gradient_kernel(
     q_desc, out_desc, dout_desc, dq_desc, lse_desc, delta_desc, k_desc, v_desc,
     scale, H, L, S, group,
@@ -89,36 +71,32 @@ def query_gradient_kernel(
 ):  # fmt: skip
     """Compute BLOCK_M rows of dq, on the forward kernel's grid. dout and dq are shaped like q.
 
-    delta, shaped like lse, gets each row's sum of dout * out. `scale` includes log2(e).
+    delta, shaped like lse, gets each row's sum of dout * out.
     """
     pid, tiles = tl.program_id(0), tl.cdiv(L, BLOCK_M)
-    heads = tl.num_programs(0) // tiles
-    together = tl.minimum(tl.cdiv(2**22 // BLOCK_D, S), heads // group) * group
-    head, tile = tl.swizzle2d(pid // tiles, pid % tiles, heads, tiles, together)
-    b, h, m = head // H, head % H, (tiles - 1 - tile) * BLOCK_M
+    head, m = pid // tiles, pid % tiles * BLOCK_M
+    b, h = head // H, head % H
     out = out_desc.load([b, h, m, 0]).reshape(BLOCK_M, BLOCK_D)
     dout = dout_desc.load([b, h, m, 0]).reshape(BLOCK_M, BLOCK_D)
     delta = tl.sum(dout.to(tl.float32) * out.to(tl.float32), axis=1)
     delta_desc.store([b, h, m], delta.reshape(1, 1, BLOCK_M))
     lse = lse_desc.load([b, h, m]).reshape(BLOCK_M)
     q = q_desc.load([b, h, m, 0]).reshape(BLOCK_M, BLOCK_D)
-    first_stop = tl.minimum(S, m + 1) if CAUSAL else S
     last_stop = tl.minimum(S, m + BLOCK_M) if CAUSAL else S
 
     dq = tl.zeros((BLOCK_M, BLOCK_D), dtype=tl.float32)
-    for n in range((last_stop - 1) // BLOCK_N * BLOCK_N, -1, -BLOCK_N):
+    for n in range(0, last_stop, BLOCK_N):
         k = k_desc.load([b, h // group, n, 0]).reshape(BLOCK_N, BLOCK_D)
         v = v_desc.load([b, h // group, n, 0]).reshape(BLOCK_N, BLOCK_D)
-        p = tl.exp2(tl.dot(q, k.T, input_precision="ieee") * scale - lse[:, None])
-        if n + BLOCK_N > first_stop:
-            p = tl.where(visible(m, n, S, CAUSAL, BLOCK_M, BLOCK_N), p, 0.0)
+        p = tl.exp(tl.dot(q, k.T, input_precision="ieee") * scale - lse[:, None])
+        p = tl.where(visible(m, n, S, CAUSAL, BLOCK_M, BLOCK_N), p, 0.0)
         ds = p * (tl.dot(dout, v.T, input_precision="ieee") - delta[:, None])
         dq = tl.dot(ds.to(k.dtype), k, dq, input_precision="ieee")
-    dq *= scale / LOG2_E
+    dq *= scale
     dq_desc.store([b, h, m, 0], dq.to(q.dtype).reshape(1, 1, BLOCK_M, BLOCK_D))
 
 
-@triton.jit(do_not_specialize=SIZES)
+@triton.jit
 def flash_attention_backward_kernel(
     q_desc, dout_desc, lse_desc, delta_desc, k_desc, v_desc, dk_desc, dv_desc,
     scale, H, L, S, group,
@@ -126,11 +104,11 @@ def flash_attention_backward_kernel(
 ):  # fmt: skip
     """Compute BLOCK_N rows of dk and dv, which are shaped like k, from lse and delta.
 
-    The grid is 1-D: B * (H / group) * cdiv(S, BLOCK_N) programs. `scale` includes log2(e).
+    The grid is 1-D: B * (H / group) * cdiv(S, BLOCK_N) programs.
     """
     pid, tiles = tl.program_id(0), tl.cdiv(S, BLOCK_N)
-    head, tile = tl.swizzle2d(pid // tiles, pid % tiles, tl.num_programs(0) // tiles, tiles, 16)
-    b, h_kv, n = head // (H // group), head % (H // group), tile * BLOCK_N
+    head, n = pid // tiles, pid % tiles * BLOCK_N
+    b, h_kv = head // (H // group), head % (H // group)
     k = k_desc.load([b, h_kv, n, 0]).reshape(BLOCK_N, BLOCK_D)
     v = v_desc.load([b, h_kv, n, 0]).reshape(BLOCK_N, BLOCK_D)
 
@@ -142,14 +120,12 @@ def flash_attention_backward_kernel(
             dout = dout_desc.load([b, h, m, 0]).reshape(BLOCK_M, BLOCK_D)
             lse = lse_desc.load([b, h, m]).reshape(BLOCK_M)
             delta = delta_desc.load([b, h, m]).reshape(BLOCK_M)
-            # Transposed, (BLOCK_N, BLOCK_M), so that each feeds tl.dot straight from registers.
-            p_t = tl.exp2(tl.dot(k, q.T, input_precision="ieee") * scale - lse[None, :])
-            if CAUSAL and m < n + BLOCK_N:
-                p_t = tl.where(visible(m, n, S, CAUSAL, BLOCK_M, BLOCK_N).T, p_t, 0.0)
-            ds_t = p_t * (tl.dot(v, dout.T, input_precision="ieee") - delta[None, :])
-            dv = tl.dot(p_t.to(v.dtype), dout, dv, input_precision="ieee")
-            dk = tl.dot(ds_t.to(k.dtype), q, dk, input_precision="ieee")
-    dk *= scale / LOG2_E
+            p = tl.exp(tl.dot(q, k.T, input_precision="ieee") * scale - lse[:, None])
+            p = tl.where(visible(m, n, S, CAUSAL, BLOCK_M, BLOCK_N), p, 0.0)
+            ds = p * (tl.dot(dout, v.T, input_precision="ieee") - delta[:, None])
+            dv = tl.dot(p.to(v.dtype).T, dout, dv, input_precision="ieee")
+            dk = tl.dot(ds.to(k.dtype).T, q, dk, input_precision="ieee")
+    dk *= scale
     dk_desc.store([b, h_kv, n, 0], dk.to(k.dtype).reshape(1, 1, BLOCK_N, BLOCK_D))
     dv_desc.store([b, h_kv, n, 0], dv.to(v.dtype).reshape(1, 1, BLOCK_N, BLOCK_D))
 
@@ -174,42 +150,23 @@ def describe(config: dict[str, int], block: str, *tensors: torch.Tensor) -> list
     return [TensorDescriptor.from_tensor(x.detach(), shape[: x.ndim]) for x in tensors]
 
 
-def roomy(x: torch.Tensor) -> bool:
-    """Return whether the GPU that holds `x` has an H100's 227 KB of shared memory."""
-    with torch.cuda.device_of(x):
-        return x.is_cuda and triton.runtime.driver.active.get_current_target().arch in (90, 100)
-
-
-def configure(q: torch.Tensor, kernel: str) -> dict[str, int]:
-    """Return the block sizes and launch options of the kernel "out", "dq" or "dkv"."""
-    tuned = LARGE if q.shape[3] > 64 else NARROW
-    configs = SINGLE if q.dtype == torch.float32 else tuned if roomy(q) else SMALL
-    return configs[kernel] | {"BLOCK_D": max(16, triton.next_power_of_2(q.shape[3]))}
-
-
 def check(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, enable_gqa: bool) -> None:
-    """Raise a ValueError unless the kernel can take these tensors."""
-    shapes = [tuple(x.shape) for x in (q, k, v)]
-    if q.ndim != 4 or k.ndim != 4 or k.shape != v.shape or shapes[0][::3] != shapes[1][::3]:
-        raise ValueError(f"shapes must be (B, H, L, D) and twice (B, H_KV, S, D), got {shapes}")
+    """Raise a ValueError unless the kernels can take these tensors."""
+    if not q.ndim == k.ndim == 4 or k.shape != v.shape or q.shape[::3] != k.shape[::3]:
+        raise ValueError("the shapes must be (B, H, L, D) and twice (B, H_KV, S, D)")
     (B, H, L, D), (_, H_KV, S, _) = q.shape, k.shape
     if H != H_KV and not (enable_gqa and H_KV and H % H_KV == 0):
-        raise ValueError(f"H_KV must equal H, or divide it with enable_gqa=True, got {shapes}")
-    if not q.dtype == k.dtype == v.dtype or q.dtype not in DTYPES:
-        got = [x.dtype for x in (q, k, v)]
-        raise ValueError(f"dtypes must match and be one of {DTYPES}, got {got}")
-    if not q.device == k.device == v.device:
-        raise ValueError(f"devices must match, got {[x.device for x in (q, k, v)]}")
-    if not (q.is_cuda or triton.knobs.runtime.interpret):
-        raise ValueError(f"the device is {q.device}: use a GPU, or set TRITON_INTERPRET=1")
-    if D not in range(8, 129, 8):
-        raise ValueError(f"the head size must be a multiple of 8 up to the limit of 128, got {D}")
-    if max(B * H * L, B * H_KV * S) > 2**30:
-        raise ValueError(f"the shapes {shapes} are past the limit of 2**30 rows in all")
+        raise ValueError(f"H_KV = {H_KV} must equal H = {H}, or divide it with enable_gqa=True")
+    if not q.dtype == k.dtype == v.dtype or q.dtype not in CONFIGS:
+        raise ValueError(f"the dtypes must match and be one of {[*CONFIGS]}")
+    if not q.device == k.device == v.device or not (q.is_cuda or triton.knobs.runtime.interpret):
+        raise ValueError("the device must be one GPU, or the CPU with TRITON_INTERPRET=1")
+    if D not in range(8, 129, 8) or max(B * H * L, B * H_KV * S) > 2**30:
+        raise ValueError("the limits are 2**30 rows, and a head size of 8, 16, 24 and so on to 128")
 
 
 class Attention(torch.autograd.Function):
-    """Ties the three kernels to autograd. `scale` includes log2(e)."""
+    """Ties the three kernels to autograd."""
 
     @staticmethod
     def forward(
@@ -218,14 +175,14 @@ class Attention(torch.autograd.Function):
         if q.numel() == 0 or k.numel() == 0:
             ctx.save_for_backward(q, k, v, None, None)
             return torch.zeros_like(q)
-        (B, H, L, _), (_, H_KV, S, _) = q.shape, k.shape
+        (B, H, L, D), (_, H_KV, S, _) = q.shape, k.shape
         ctx.scalars = (scale, H, L, S, H // H_KV, causal)
+        ctx.config = config = CONFIGS[q.dtype] | {"BLOCK_D": max(16, triton.next_power_of_2(D))}
         q, k, v = aligned(q), aligned(k), aligned(v)
         out, lse = torch.empty_like(q), row_statistics(q)
-        config = configure(q, "out")
         descs = describe(config, "BLOCK_M", q, out, lse) + describe(config, "BLOCK_N", k, v)
         grid = (B * H * triton.cdiv(L, config["BLOCK_M"]),)
-        with torch.cuda.device_of(q):
+        with torch.cuda.device(q.get_device()):
             flash_attention_kernel[grid](*descs, *ctx.scalars, **config)
         ctx.save_for_backward(q, k, v, out, lse)
         return out
@@ -240,20 +197,18 @@ class Attention(torch.autograd.Function):
         (B, H, L, _), (_, H_KV, S, _) = q.shape, k.shape
         dout = aligned(dout)  # autograd may pass any view: that of out.sum() has strides of 0
         dq, dk, dv = torch.empty_like(q), torch.empty_like(k), torch.empty_like(v)
-        delta = row_statistics(q)
+        delta, config = row_statistics(q), ctx.config
 
-        config = configure(q, "dq")
         descs = describe(config, "BLOCK_M", q, out, dout, dq, lse, delta)
         descs += describe(config, "BLOCK_N", k, v)
         grid = (B * H * triton.cdiv(L, config["BLOCK_M"]),)
-        with torch.cuda.device_of(q):
+        with torch.cuda.device(q.get_device()):
             query_gradient_kernel[grid](*descs, *ctx.scalars, **config)
 
-        config = configure(q, "dkv")
         descs = describe(config, "BLOCK_M", q, dout, lse, delta)
         descs += describe(config, "BLOCK_N", k, v, dk, dv)
         grid = (B * H_KV * triton.cdiv(S, config["BLOCK_N"]),)
-        with torch.cuda.device_of(q):
+        with torch.cuda.device(q.get_device()):
             flash_attention_backward_kernel[grid](*descs, *ctx.scalars, **config)
         return dq, dk, dv, None, None
 
@@ -274,7 +229,7 @@ def flash_attention_backward(
     check(query, key, value, enable_gqa)
     if scale is not None and not scale > 0:
         raise ValueError(f"scale must be positive, got {scale}")
-    scale = (scale or query.shape[3] ** -0.5) * LOG2_E.value
+    scale = float(scale or query.shape[3] ** -0.5)
     return Attention.apply(query, key, value, bool(is_causal), scale)
 
 

@@ -2,7 +2,7 @@
 
 from triton_katas.families import attention, attention_math
 from triton_katas.families.attention import case, operands, with_gradients
-from triton_katas.spec import Array, Bench, Mistake, Rules, Spec
+from triton_katas.spec import Array, Bench, Faster, Mistake, Rules, Spec, Step
 
 SMALL = case(operands((2, 1, 1, 5, 7, 16)))
 
@@ -46,7 +46,7 @@ MISTAKES = [
     ),
     Mistake(
         "Leaving out `delta`",
-        {" - delta[:, None])": ")"},
+        {" - delta[:, None])\n        dq": ")\n        dq"},
         "wrong-gradient",
         "Raising one score lowers every other weight in its row. `delta` is that effect.",
     ),
@@ -57,17 +57,17 @@ MISTAKES = [
         "Keys that several heads read get a gradient from each of them.",
     ),
     Mistake(
-        "Leaving log2(e) in the gradient",
-        {"dk *= scale / LOG2_E": "dk *= scale"},
+        "Leaving `scale` out of a gradient",
+        {"    dk *= scale\n": ""},
         "wrong-gradient",
-        "The factor is there only to turn `exp` into `exp2`. `dk` comes out 1.44 times too "
-        "large, and a model trained with Adam would hardly show it.",
+        "The scores were scaled, so their gradient is too. `dk` keeps its direction and is only "
+        "too large, which a model trained with Adam would hardly show.",
     ),
     Mistake(
         "No mask on the keys past the end",
         {
-            "if n + BLOCK_N > first_stop:\n            p =": (
-                "if CAUSAL and n + BLOCK_N > first_stop:\n            p ="
+            "lse[:, None])\n        p = tl.where(": (
+                "lse[:, None])\n        if CAUSAL:\n            p = tl.where("
             )
         },
         "wrong-gradient",
@@ -78,4 +78,71 @@ MISTAKES = [
 
 BENCH = Bench(
     attention.workloads(backward=True), attention.PEERS, reference=attention.wide_reference
+)
+
+FASTER = Faster(
+    [
+        Step(
+            "Larger tiles",
+            {'32, "BLOCK_N": 32, "num_warps": 8': '64, "BLOCK_N": 64, "num_warps": 4'},
+            "Hopper's matrix instruction takes 64 rows, so smaller tiles fall back on an older "
+            "one. Heads of 128 then need more shared memory than a small card has.",
+        ),
+        Step(
+            "Transposed tiles",
+            {
+                '            p = tl.exp(tl.dot(q, k.T, input_precision="ieee") * scale'
+                " - lse[:, None])": (
+                    '            p_t = tl.exp(tl.dot(k, q.T, input_precision="ieee") * scale'
+                    " - lse[None, :])"
+                ),
+                "            p = tl.where(visible(m, n, S, CAUSAL, BLOCK_M, BLOCK_N), p,": (
+                    "            p_t = tl.where(visible(m, n, S, CAUSAL, BLOCK_M, BLOCK_N).T, p_t,"
+                ),
+                '            ds = p * (tl.dot(dout, v.T, input_precision="ieee")'
+                " - delta[:, None]": (
+                    '            ds_t = p_t * (tl.dot(v, dout.T, input_precision="ieee")'
+                    " - delta[None, :]"
+                ),
+                "p.to(v.dtype).T": "p_t.to(v.dtype)",
+                "ds.to(k.dtype).T": "ds_t.to(k.dtype)",
+            },
+            "To transpose a block that is in registers, a program sends it through shared memory. "
+            "Make $P^T$ and $dS^T$ in the first place, and each goes straight into its `tl.dot`.",
+        ),
+        Step(
+            "Mask only where needed",
+            {
+                "        p = tl.where(": (
+                    "        if n + BLOCK_N > (tl.minimum(S, m + 1) if CAUSAL else S):\n"
+                    "            p = tl.where("
+                ),
+                "            p_t = tl.where(": (
+                    "            if CAUSAL and m < n + BLOCK_N:\n                p_t = tl.where("
+                ),
+            },
+            "Most tiles are seen whole. The last kernel needs its mask only on the diagonal: keys "
+            "past $S$ spoil just their own rows of `dk` and `dv`, which the store drops.",
+        ),
+        Step(
+            "Powers of two",
+            {
+                "LOWEST = ": "LOG2_E = tl.constexpr(math.log2(math.e))\nLOWEST = ",
+                'tl.exp(tl.dot(q, k.T, input_precision="ieee") * scale - lse[:, None]': (
+                    'tl.exp2(tl.dot(q, k.T, input_precision="ieee") * (scale * LOG2_E)'
+                    " - lse[:, None]"
+                ),
+                'tl.exp(tl.dot(k, q.T, input_precision="ieee") * scale': (
+                    'tl.exp2(tl.dot(k, q.T, input_precision="ieee") * (scale * LOG2_E)'
+                ),
+                '"ieee") * scale  #': '"ieee") * (scale * LOG2_E)  #',
+                "tl.exp(scores - new_top[:, None]), tl.exp(": (
+                    "tl.exp2(scores - new_top[:, None]), tl.exp2("
+                ),
+                "tl.log(total)": "tl.log2(total)",
+            },
+            "As in [the forward pass](flash_attention.md#going-faster). All three kernels change, "
+            "since `lse` is then in base 2. The factor on `dq` and `dk` stays as it was.",
+        ),
+    ]
 )

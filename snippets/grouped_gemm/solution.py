@@ -5,11 +5,9 @@ import torch
 import triton
 import triton.language as tl
 
-DTYPES = (torch.float32, torch.float16, torch.bfloat16)
-# LARGE and FEW_ROWS timed fastest on an H100, and need its shared memory. SMALL fits in 64 KB.
-LARGE = {"BLOCK_M": 128, "BLOCK_N": 256, "BLOCK_K": 64, "num_warps": 8, "num_stages": 4}
-FEW_ROWS = {"BLOCK_M": 64, "BLOCK_N": 128, "BLOCK_K": 64, "num_warps": 4, "num_stages": 4}
-SMALL = {"BLOCK_M": 64, "BLOCK_N": 64, "BLOCK_K": 32, "num_warps": 4, "num_stages": 3}
+SINGLE = {"BLOCK_M": 64, "BLOCK_N": 64, "BLOCK_K": 32, "num_warps": 4, "num_stages": 3}
+HALF = {"BLOCK_M": 128, "BLOCK_N": 128, "BLOCK_K": 32, "num_warps": 4, "num_stages": 4}
+CONFIGS = {torch.float32: SINGLE, torch.float16: HALF, torch.bfloat16: HALF}
 
 
 @triton.jit
@@ -23,8 +21,7 @@ def grouped_gemm_kernel(
     A is (M, K), B is (E, K, N), and expert e's rows end before row offs[e]. BLOCK_E > E.
     """
     pid, tiles_n = tl.program_id(0), tl.cdiv(N, BLOCK_N)
-    tiles_m = tl.num_programs(0) // tiles_n
-    tile_m, tile_n = tl.swizzle2d(pid // tiles_n, pid % tiles_n, tiles_m, tiles_n, 8)
+    tile_m, tile_n = pid // tiles_n, pid % tiles_n
 
     # Lane E stands for the rows after the last expert's, which get zeros.
     e = tl.arange(0, BLOCK_E).to(tl.int64)
@@ -59,12 +56,6 @@ def grouped_gemm_kernel(
     tl.store(c_ptrs, acc, mask=(offs_m[:, None] < end) & (offs_n[None, :] < N))
 
 
-def roomy(x: torch.Tensor) -> bool:
-    """Return whether the GPU that holds `x` has an H100's 227 KB of shared memory."""
-    with torch.cuda.device_of(x):
-        return x.is_cuda and triton.runtime.driver.active.get_current_target().arch in (90, 100)
-
-
 def grouped_gemm(mat_a: torch.Tensor, mat_b: torch.Tensor, offs: torch.Tensor) -> torch.Tensor:
     """Return the (M, N) matrix whose rows `offs[e - 1]:offs[e]` are `mat_a`'s times `mat_b[e]`.
 
@@ -75,9 +66,9 @@ def grouped_gemm(mat_a: torch.Tensor, mat_b: torch.Tensor, offs: torch.Tensor) -
     if mat_a.ndim != 2 or mat_b.ndim != 3 or mat_b.shape[:2] != (*offs.shape, mat_a.shape[1]):
         got = [tuple(x.shape) for x in tensors]
         raise ValueError(f"shapes must be (M, K), (E, K, N) and (E,), got {got}")
-    if mat_a.dtype != mat_b.dtype or mat_a.dtype not in DTYPES:
+    if mat_a.dtype != mat_b.dtype or mat_a.dtype not in CONFIGS:
         got = f"{mat_a.dtype} and {mat_b.dtype}"
-        raise ValueError(f"dtypes must match and be one of {DTYPES}, got {got}")
+        raise ValueError(f"dtypes must match and be one of {[*CONFIGS]}, got {got}")
     if offs.dtype not in (torch.int32, torch.int64):
         raise ValueError(f"the dtype of offs must be int32 or int64, got {offs.dtype}")
     if any(x.device != mat_a.device for x in tensors):
@@ -93,17 +84,14 @@ def grouped_gemm(mat_a: torch.Tensor, mat_b: torch.Tensor, offs: torch.Tensor) -
     c = mat_a.new_empty((M, N))
     if c.numel() == 0:
         return c
-    config = SMALL
-    if mat_a.dtype != torch.float32 and roomy(mat_a):
-        config = FEW_ROWS if M <= 64 * E else LARGE
-    config = config | {"BLOCK_E": triton.next_power_of_2(E + 1)}
+    config = CONFIGS[mat_a.dtype] | {"BLOCK_E": triton.next_power_of_2(E + 1)}
     strides = (*mat_a.stride(), *mat_b.stride(), *offs.stride())
 
     # The counts stay on the GPU, so launch for the worst: each boundary may cut a tile in two.
     def grid(meta: dict[str, int]) -> tuple[int]:
         return ((triton.cdiv(M, meta["BLOCK_M"]) + E) * triton.cdiv(N, meta["BLOCK_N"]),)
 
-    with torch.cuda.device_of(mat_a):
+    with torch.cuda.device(mat_a.get_device()):
         grouped_gemm_kernel[grid](*tensors, c, E, M, N, K, *strides, **config)
     return c
 

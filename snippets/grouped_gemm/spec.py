@@ -13,7 +13,7 @@ from triton_katas.families.experts import (
     stays_inside,
     uneven,
 )
-from triton_katas.spec import Case, Mistake, Rules, Spec
+from triton_katas.spec import Case, Faster, Mistake, Rules, Spec, Step
 
 SPEC = Spec(
     reference=reference,
@@ -92,3 +92,31 @@ MISTAKES = [
         "An expert's first tile goes to the one before it, which has no rows left.",
     ),
 ]
+
+FASTER = Faster(
+    [
+        Step(
+            "Larger tiles",
+            {
+                '"BLOCK_N": 128, "BLOCK_K": 32, "num_warps": 4': (
+                    '"BLOCK_N": 256, "BLOCK_K": 64, "num_warps": 8'
+                )
+            },
+            "Each block of tokens serves twice the columns, and half as many programs search for "
+            "their expert. This needs the shared memory of an H100.",
+        ),
+        Step(
+            "Grouped order",
+            {
+                "tile_m, tile_n = pid // tiles_n, pid % tiles_n": (
+                    "tiles_m = tl.num_programs(0) // tiles_n\n    tile_m, tile_n = "
+                    "tl.swizzle2d(pid // tiles_n, pid % tiles_n, tiles_m, tiles_n, 8)"
+                )
+            },
+            "`tl.swizzle2d` gives the order of [`matmul_grouped`](matmul_grouped.md), over the "
+            "tiles of all the experts stacked. Neighbouring rows of tiles mostly have the same "
+            "expert, so they share its weights in the L2 cache.",
+        ),
+    ],
+    workload=3,
+)

@@ -9,80 +9,49 @@ import triton.language as tl
 
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 SHIFTS = (0, 16, 4, 20, 8, 24, 12, 28)  # where each of a word's eight weights starts
-# The fastest of those timed on an H100. Both fit in 64 KB of shared memory.
-HALF = {"BLOCK_M": 64, "BLOCK_N": 64, "num_warps": 4, "num_stages": 3}
 SINGLE = {"BLOCK_M": 16, "BLOCK_N": 32, "num_warps": 4, "num_stages": 2}
-PROGRAMS, MAX_SPLITS = 512, 8  # K is split until the grid has about this many programs
+HALF = {"BLOCK_M": 64, "BLOCK_N": 64, "num_warps": 4, "num_stages": 3}
 
 
 @triton.jit
-def unpack(words, magic, dtype: tl.constexpr):
-    """Turn (R, W) int32 words into their (R, 8 * W) weights, each from -8 to 7, as `dtype`.
-
-    `magic` holds the bits of two bfloat16 128s if that is the dtype, else of two float16 1024s.
-    """
-    # Weights 2i and 2i + 1 lie 16 bits apart, so one shift and one mask free both.
-    pairs = (words[:, :, None] >> 4 * tl.arange(0, 4)) & 0x000F000F
-    # Converting integers to floats is slow. Write the four bits into a float's fraction instead.
-    pairs |= magic
-    low, high = pairs.to(tl.int16), (pairs >> 16).to(tl.int16)
-    bits = tl.join(low, high)  # (R, W, 4, 2)
-    if dtype == tl.bfloat16:
-        weights = bits.to(tl.bfloat16, bitcast=True) - 136.0
-    else:
-        weights = bits.to(tl.float16, bitcast=True) - 1032.0
-    return weights.reshape(words.shape[0], 8 * words.shape[1]).to(dtype)
+def unpack(words, dtype: tl.constexpr):
+    """Turn (R, W) int32 words into their (R, 8 * W) levels, each from -8 to 7, as `dtype`."""
+    j = tl.arange(0, 8)
+    shifts = j // 2 * 4 + j % 2 * 16  # SHIFTS, as a block
+    levels = ((words[:, :, None] >> shifts) & 15) - 8  # (R, W, 8)
+    return levels.reshape(words.shape[0], 8 * words.shape[1]).to(dtype)
 
 
 @triton.jit
 def int4_matmul_kernel(
-    a_ptr, packed_ptr, scales_ptr, parts_ptr, magic, M, N, K,
+    a_ptr, packed_ptr, scales_ptr, c_ptr, M, N, K,
     stride_am, stride_ak, stride_pk, stride_pn, stride_sg, stride_sn,
     GROUP: tl.constexpr, BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr,
 ):  # fmt: skip
-    """Compute one tile of C over one split of K. The grid is (tiles, splits).
+    """Compute one tile of the contiguous C. The grid is 1-D.
 
     A is (M, K), packed is (K / 8, N) and scales is (K / GROUP, N). BLOCK_K divides GROUP.
-    parts is (splits, M, N) and contiguous; with one split it is C itself. `magic` is for unpack.
     """
-    pid, tiles_m, split = tl.program_id(0), tl.cdiv(M, BLOCK_M), tl.program_id(1)
+    pid, tiles_m = tl.program_id(0), tl.cdiv(M, BLOCK_M)
     offs_m = (pid % tiles_m).to(tl.int64) * BLOCK_M + tl.arange(0, BLOCK_M)
     offs_n = (pid // tiles_m).to(tl.int64) * BLOCK_N + tl.arange(0, BLOCK_N)
-    steps = K // BLOCK_K
-    share = tl.cdiv(steps, tl.num_programs(1))
-    first, stop = split * share, tl.minimum((split + 1) * share, steps)
-    offs_k = first * BLOCK_K + tl.arange(0, BLOCK_K).to(tl.int64)
-    offs_w = first * (BLOCK_K // 8) + tl.arange(0, BLOCK_K // 8).to(tl.int64)
-    a_ptrs = a_ptr + offs_m[:, None] * stride_am + offs_k[None, :] * stride_ak
-    word_ptrs = packed_ptr + offs_n[:, None] * stride_pn + offs_w[None, :] * stride_pk
     scale_ptrs = scales_ptr + offs_n * stride_sn
-    group = tl.minimum(first, steps - 1).to(tl.int64) // (GROUP // BLOCK_K)
-    scale = tl.load(scale_ptrs + group * stride_sg, mask=offs_n < N, other=0.0)
 
-    # The tile is transposed, W @ A.T: only tl.dot's first operand can stay in registers.
-    acc = tl.zeros((BLOCK_N, BLOCK_M), dtype=tl.float32)
-    for step in range(first, stop):
-        # Triton fetches the operands of tl.dot ahead of time, but not this load.
-        group = tl.minimum(step + 1, steps - 1).to(tl.int64) // (GROUP // BLOCK_K)
-        next_scale = tl.load(scale_ptrs + group * stride_sg, mask=offs_n < N, other=0.0)
+    acc = tl.zeros((BLOCK_M, BLOCK_N), dtype=tl.float32)
+    for k in range(0, K, BLOCK_K):
+        offs_k = k + tl.arange(0, BLOCK_K).to(tl.int64)
+        offs_w = k // 8 + tl.arange(0, BLOCK_K // 8).to(tl.int64)
+        group = tl.cast(k // GROUP, tl.int64)
+        a_ptrs = a_ptr + offs_m[:, None] * stride_am + offs_k[None, :] * stride_ak
+        word_ptrs = packed_ptr + offs_n[:, None] * stride_pn + offs_w[None, :] * stride_pk
         a = tl.load(a_ptrs, mask=offs_m[:, None] < M, other=0.0)
-        words = tl.load(word_ptrs, mask=offs_n[:, None] < N, other=0)
-        product = tl.dot(unpack(words, magic, a.dtype), a.T, input_precision="ieee")
-        acc += product * scale.to(tl.float32)[:, None]
-        scale = next_scale
-        a_ptrs += tl.cast(stride_ak, tl.int64) * BLOCK_K
-        word_ptrs += tl.cast(stride_pk, tl.int64) * (BLOCK_K // 8)
+        words = tl.load(word_ptrs, mask=offs_n[:, None] < N, other=0)  # (BLOCK_N, BLOCK_K / 8)
+        scale = tl.load(scale_ptrs + group * stride_sg, mask=offs_n < N, other=0.0)
+        levels = unpack(words, a.dtype)
+        acc += tl.dot(a, levels.T, input_precision="ieee") * scale.to(tl.float32)[None, :]
 
-    part_ptrs = parts_ptr + (split.to(tl.int64) * M + offs_m[None, :]) * N + offs_n[:, None]
-    tl.store(part_ptrs, acc, mask=(offs_m[None, :] < M) & (offs_n[:, None] < N))
-
-
-@triton.jit
-def sum_splits_kernel(parts_ptr, c_ptr, size, SPLITS: tl.constexpr, BLOCK: tl.constexpr):
-    """Add up BLOCK columns of parts, which is (SPLITS, size). SPLITS is a power of two."""
-    offs = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
-    parts = tl.load(parts_ptr + tl.arange(0, SPLITS)[:, None] * size + offs, offs < size, 0.0)
-    tl.store(c_ptr + offs, tl.sum(parts, axis=0), mask=offs < size)
+    c_ptrs = c_ptr + offs_m[:, None] * N + offs_n[None, :]
+    tl.store(c_ptrs, acc, mask=(offs_m[:, None] < M) & (offs_n[None, :] < N))
 
 
 def int4_matmul(a: torch.Tensor, packed: torch.Tensor, scales: torch.Tensor) -> torch.Tensor:
@@ -113,20 +82,14 @@ def int4_matmul(a: torch.Tensor, packed: torch.Tensor, scales: torch.Tensor) -> 
     config = SINGLE if a.dtype == torch.float32 else HALF
     rows = min(config["BLOCK_M"], max(16, triton.next_power_of_2(M)))
     config = config | {"BLOCK_M": rows, "BLOCK_K": math.gcd(GROUP, 128)}
-    tiles = triton.cdiv(M, config["BLOCK_M"]) * triton.cdiv(N, config["BLOCK_N"])
-    splits = triton.next_power_of_2(min(MAX_SPLITS, max(1, min(PROGRAMS // tiles, K // 512))))
     c = a.new_empty((M, N))
-    parts = c if splits == 1 else a.new_empty((splits, M, N), dtype=torch.float32)
-    magic = 0x43004300 if a.dtype == torch.bfloat16 else 0x64006400
     strides = (*a.stride(), *packed.stride(), *scales.stride())
 
-    def grid(meta: dict[str, int]) -> tuple[int, int]:
-        return triton.cdiv(M, meta["BLOCK_M"]) * triton.cdiv(N, meta["BLOCK_N"]), splits
+    def grid(meta: dict[str, int]) -> tuple[int]:
+        return (triton.cdiv(M, meta["BLOCK_M"]) * triton.cdiv(N, meta["BLOCK_N"]),)
 
-    with torch.cuda.device_of(a):
-        int4_matmul_kernel[grid](*tensors, parts, magic, M, N, K, *strides, GROUP, **config)
-        if splits > 1:
-            sum_splits_kernel[(triton.cdiv(M * N, 512),)](parts, c, M * N, splits, BLOCK=512)
+    with torch.cuda.device(a.get_device()):
+        int4_matmul_kernel[grid](*tensors, c, M, N, K, *strides, GROUP, **config)
     return c
 
 

@@ -6,24 +6,21 @@ import triton
 import triton.language as tl
 
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
-# LARGE and FEW_ROWS timed fastest on an H100, and need its shared memory. SMALL fits in 64 KB.
-LARGE = {"BLOCK_M": 128, "BLOCK_N": 128, "BLOCK_K": 128, "num_warps": 4, "num_stages": 3}
-FEW_ROWS = {"BLOCK_M": 64, "BLOCK_N": 64, "BLOCK_K": 256, "num_warps": 4, "num_stages": 5}
-SMALL = {"BLOCK_M": 64, "BLOCK_N": 128, "BLOCK_K": 64, "num_warps": 4, "num_stages": 3}
+CONFIG = {"BLOCK_M": 64, "BLOCK_N": 128, "BLOCK_K": 64, "num_warps": 4, "num_stages": 3}
 
 
 @triton.jit
 def int8_matmul_kernel(
     a_ptr, b_ptr, scale_a_ptr, scale_b_ptr, c_ptr, M, N, K,
     stride_am, stride_ak, stride_bk, stride_bn, stride_scale_a, stride_scale_b,
-    BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr, GROUP_M: tl.constexpr,
+    BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr,
 ):  # fmt: skip
-    """Compute one tile of the contiguous C. The grid is 1-D, in groups of GROUP_M tile rows.
+    """Compute one tile of the contiguous C. The grid is 1-D.
 
     A is (M, K) and B is (K, N), both int8. scale_a is (M,) and scale_b is (N,), both float32.
     """
-    pid, tiles_m, tiles_n = tl.program_id(0), tl.cdiv(M, BLOCK_M), tl.cdiv(N, BLOCK_N)
-    tile_m, tile_n = tl.swizzle2d(pid // tiles_n, pid % tiles_n, tiles_m, tiles_n, GROUP_M)
+    pid, tiles_n = tl.program_id(0), tl.cdiv(N, BLOCK_N)
+    tile_m, tile_n = pid // tiles_n, pid % tiles_n
     offs_m = tile_m.to(tl.int64) * BLOCK_M + tl.arange(0, BLOCK_M)
     offs_n = tile_n.to(tl.int64) * BLOCK_N + tl.arange(0, BLOCK_N)
 
@@ -42,12 +39,6 @@ def int8_matmul_kernel(
     c = acc.to(tl.float32) * scale_a[:, None] * scale_b[None, :]
     c_ptrs = c_ptr + offs_m[:, None] * N + offs_n[None, :]
     tl.store(c_ptrs, c, mask=(offs_m[:, None] < M) & (offs_n[None, :] < N))
-
-
-def roomy(x: torch.Tensor) -> bool:
-    """Return whether the GPU that holds `x` has an H100's 227 KB of shared memory."""
-    with torch.cuda.device_of(x):
-        return x.is_cuda and triton.runtime.driver.active.get_current_target().arch in (90, 100)
 
 
 def int8_matmul(
@@ -86,14 +77,13 @@ def int8_matmul(
     c = a.new_empty((M, N), dtype=out_dtype)
     if c.numel() == 0:
         return c
-    config = (FEW_ROWS if M <= 128 else LARGE) if roomy(a) else SMALL
     strides = (*a.stride(), *b.stride(), *scale_a.stride(), *scale_b.stride())
 
     def grid(meta: dict[str, int]) -> tuple[int]:
         return (triton.cdiv(M, meta["BLOCK_M"]) * triton.cdiv(N, meta["BLOCK_N"]),)
 
-    with torch.cuda.device_of(a):
-        int8_matmul_kernel[grid](*tensors, c, M, N, K, *strides, GROUP_M=8, **config)
+    with torch.cuda.device(a.get_device()):
+        int8_matmul_kernel[grid](*tensors, c, M, N, K, *strides, **CONFIG)
     return c
 
 

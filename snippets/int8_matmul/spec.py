@@ -12,10 +12,12 @@ from triton_katas.spec import (
     Bug,
     Case,
     Expect,
+    Faster,
     Mistake,
     Peer,
     Rules,
     Spec,
+    Step,
     Tensor,
     Workload,
     ends,
@@ -165,4 +167,28 @@ BENCH = Bench(
         *common.torch_peers(eager),
         Peer("bfloat16 cuBLAS", lambda a, b: a @ b, setup=dequantized),
     ],
+)
+
+FASTER = Faster(
+    [
+        Step(
+            "Larger tiles",
+            {'"BLOCK_M": 64': '"BLOCK_M": 128', '"BLOCK_K": 64': '"BLOCK_K": 128'},
+            "Each block of $B$ serves twice the rows, in half as many steps. This needs more "
+            "shared memory than a small card has.",
+        ),
+        Step(
+            "Grouped order",
+            {
+                "tile_m, tile_n = pid // tiles_n, pid % tiles_n": (
+                    "tiles_m = tl.num_programs(0) // tiles_n\n    tile_m, tile_n = "
+                    "tl.swizzle2d(pid // tiles_n, pid % tiles_n, tiles_m, tiles_n, 8)"
+                )
+            },
+            "`tl.swizzle2d` is Triton's helper for the order that "
+            "[`matmul_grouped`](matmul_grouped.md) spells out. It counts when $B$ does not fit in "
+            "the L2 cache.",
+        ),
+    ],
+    workload=1,
 )

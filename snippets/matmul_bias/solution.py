@@ -66,7 +66,7 @@ def matmul_bias(a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor) -> torch.T
     def grid(meta: dict[str, int]) -> tuple[int, int]:
         return triton.cdiv(M, meta["BLOCK_M"]), triton.cdiv(N, meta["BLOCK_N"])
 
-    with torch.cuda.device_of(a):  # Triton launches on the current GPU, not the tensor's
+    with torch.cuda.device(a.get_device()):  # Triton launches on the current GPU, not a's
         matmul_bias_kernel[grid](
             a, b, bias, c, M, N, K, *a.stride(), *b.stride(), *bias.stride(), *c.stride(), **config
         )

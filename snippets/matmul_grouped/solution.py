@@ -86,7 +86,7 @@ def matmul_grouped(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
         return (triton.cdiv(M, meta["BLOCK_M"]) * triton.cdiv(N, meta["BLOCK_N"]),)
 
     strides = (*a.stride(), *b.stride(), *c.stride())
-    with torch.cuda.device_of(a):  # Triton launches on the current GPU, not the tensor's
+    with torch.cuda.device(a.get_device()):  # Triton launches on the current GPU, not a's
         matmul_grouped_kernel[grid](a, b, c, M, N, K, m_bucket, *strides)
     return c
 

@@ -16,17 +16,13 @@ ROOMY = (90, 100, 103)  # the architectures that give a program 227 KB
 @triton.jit
 def matmul_persistent_kernel(
     a_desc, b_desc, c_desc, M, N, K,
-    BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr, GROUP_M: tl.constexpr,
+    BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr,
 ):  # fmt: skip
     """Compute every `num_programs`-th tile of C, starting from this program's id."""
     tiles_m, tiles_n = tl.cdiv(M, BLOCK_M), tl.cdiv(N, BLOCK_N)
     # flatten makes one loop of the two, so the next tile is loading while this one is stored.
     for tile in tl.range(tl.program_id(0), tiles_m * tiles_n, tl.num_programs(0), flatten=True):
-        first_m = tile // (GROUP_M * tiles_n) * GROUP_M
-        height = tl.minimum(tiles_m - first_m, GROUP_M)
-        place = tile % (GROUP_M * tiles_n)
-        m, n = (first_m + place % height) * BLOCK_M, place // height * BLOCK_N
-
+        m, n = tile // tiles_n * BLOCK_M, tile % tiles_n * BLOCK_N
         acc = tl.zeros((BLOCK_M, BLOCK_N), dtype=tl.float32)
         for step in range(tl.cdiv(K, BLOCK_K)):
             a = a_desc.load([m, step * BLOCK_K])  # (BLOCK_M, BLOCK_K), zeros past the edges
@@ -67,7 +63,7 @@ def matmul_persistent(
     if 0 in (M, N, K):
         return a.new_zeros((M, N))
 
-    with torch.cuda.device_of(a):  # Triton launches on the current GPU, not the tensor's
+    with torch.cuda.device(a.get_device()):  # Triton launches on the current GPU, not a's
         sms = torch.cuda.get_device_properties(a.device).multi_processor_count if a.is_cuda else 4
         roomy = a.is_cuda and triton.runtime.driver.active.get_current_target().arch in ROOMY
         config = config or (LARGE if roomy and a.dtype != torch.float32 else SMALL)
@@ -78,7 +74,7 @@ def matmul_persistent(
         b_desc = TensorDescriptor.from_tensor(aligned(b), [BLOCK_K, BLOCK_N])
         c_desc = TensorDescriptor.from_tensor(c, [BLOCK_M, BLOCK_N])
         grid = (min(sms, triton.cdiv(M, BLOCK_M) * triton.cdiv(N, BLOCK_N)),)
-        matmul_persistent_kernel[grid](a_desc, b_desc, c_desc, M, N, K, GROUP_M=8, **config)
+        matmul_persistent_kernel[grid](a_desc, b_desc, c_desc, M, N, K, **config)
     return c.contiguous()  # a copy only if the rows were padded
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from triton_katas.families import matmul, products
-from triton_katas.spec import Array, Bench, Expect, Mistake, Rules, Spec
+from triton_katas.spec import Array, Bench, Expect, Faster, Mistake, Rules, Spec, Step
 
 
 def reference(a: Array, b: Array, config: dict[str, int] | None = None) -> Expect:
@@ -18,7 +18,7 @@ SPEC = Spec(
     tolerance=matmul.TOLERANCE,
     cases=products.in_order(
         *matmul.cases(),
-        matmul.case(1100, 264, 8, "float16", sms=4),  # in place; several tiles each; two groups
+        matmul.case(1100, 264, 8, "float16", sms=4),  # in place; several tiles each
         matmul.case(2309, 4104, 264, "bfloat16", gpu_only=True),  # the same, on a large GPU
     ),
     trace=replace(TRACE, sms=4, args={**TRACE.args, "config": matmul.TRACE_CONSTANTS}),
@@ -29,7 +29,6 @@ SPEC = Spec(
         max_launches=1,
         persistent=True,
         descriptors=True,
-        unchecked=("The order in which it takes the tiles.",),
     ),
 )
 
@@ -87,4 +86,23 @@ BENCH = Bench(
         matmul.workload(1024, 1024, 1024, "bfloat16"),
     ],
     peers=products.PEERS,
+)
+
+FASTER = Faster(
+    [
+        Step(
+            "Grouped order",
+            {
+                "m, n = tile // tiles_n * BLOCK_M, tile % tiles_n * BLOCK_N": (
+                    "row, col = tl.swizzle2d("
+                    "tile // tiles_n, tile % tiles_n, tiles_m, tiles_n, 8)\n"
+                    "        m, n = row * BLOCK_M, col * BLOCK_N"
+                )
+            },
+            "When $C$ is wide, a round of tiles spans it, and reads all of $B$. `tl.swizzle2d` is "
+            "Triton's helper for the order of [`matmul_grouped`](matmul_grouped.md): here a round "
+            "becomes a patch 8 tiles high.",
+        ),
+    ],
+    workload=2,
 )

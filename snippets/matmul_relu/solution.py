@@ -63,7 +63,7 @@ def matmul_relu(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
     def grid(meta: dict[str, int]) -> tuple[int, int]:
         return triton.cdiv(M, meta["BLOCK_M"]), triton.cdiv(N, meta["BLOCK_N"])
 
-    with torch.cuda.device_of(a):  # Triton launches on the current GPU, not the tensor's
+    with torch.cuda.device(a.get_device()):  # Triton launches on the current GPU, not a's
         matmul_relu_kernel[grid](a, b, c, M, N, K, *a.stride(), *b.stride(), *c.stride(), **config)
     return c
 

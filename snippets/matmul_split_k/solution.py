@@ -81,7 +81,7 @@ def matmul_split_k(a: torch.Tensor, b: torch.Tensor, splits: int | None = None) 
     def grid(meta: dict[str, int]) -> tuple[int, int]:
         return triton.cdiv(M, meta["BLOCK_M"]) * triton.cdiv(N, meta["BLOCK_N"]), splits
 
-    with torch.cuda.device_of(a):  # Triton launches on the current GPU, not the tensor's
+    with torch.cuda.device(a.get_device()):  # Triton launches on the current GPU, not a's
         matmul_split_k_kernel[grid](a, b, parts, M, N, K, *a.stride(), *b.stride(), **config)
         sum_splits_kernel[(triton.cdiv(M * N, BLOCK),)](parts, c, M * N, splits, BLOCK_S, BLOCK)
     return c

@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: MIT. Copyright (c) 2026 The Triton Katas authors.
 """One decoding step of attention, over keys and values that lie in scattered pages."""
 
-import math
-
 import torch
 import triton
 import triton.language as tl
@@ -12,9 +10,10 @@ DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 OPTIONS = {"num_warps": 2, "num_stages": 2}
 TILE_BYTES = 8192
 SPLIT_TOKENS, MAX_SPLITS, PROGRAMS = 512, 128, 8192
+LOWEST = tl.constexpr(-3.4028234663852886e38)  # of float32: finite, since -inf - -inf is NaN
 
 
-@triton.jit(do_not_specialize=["pages", "capacity", "stride_table"])
+@triton.jit
 def paged_decode_kernel(
     q_ptr, k_ptr, v_ptr, table_ptr, lens_ptr, parts_ptr, lse_ptr, scale, pages, capacity,
     stride_kp, stride_kt, stride_kh, stride_kd, stride_vp, stride_vt, stride_vh, stride_vd,
@@ -27,19 +26,19 @@ def paged_decode_kernel(
     not otherwise cover the sequence.
     q is (B, H_KV * GROUP, D); k and v are (pages, PAGE, H_KV, D); a row of the table lists the
     pages of `capacity` tokens. The split's own attention output goes to parts, (B, H, splits, D),
-    and log2 of its sum of weights to lse, (B, H, splits). q, parts and lse are contiguous.
-    `scale` includes log2(e). BLOCK_G >= GROUP and BLOCK_D >= D.
+    and the log of its sum of weights to lse, (B, H, splits). q, parts and lse are contiguous.
+    BLOCK_G >= GROUP and BLOCK_D >= D.
     """
     pid, split, splits = tl.program_id(0).to(tl.int64), tl.program_id(1), tl.num_programs(1)
     b, head = pid // H_KV, pid % H_KV
     length = tl.minimum(tl.maximum(tl.load(lens_ptr + b), 0), capacity).to(tl.int32)
-    share = tl.maximum(tl.cdiv(length, splits * BLOCK_N) * BLOCK_N, SPLIT_TOKENS)
+    share = tl.maximum(tl.cdiv(length, splits), SPLIT_TOKENS)
     start, end = split * share, tl.minimum(length, (split + 1) * share)
 
     g, d = tl.arange(0, BLOCK_G), tl.arange(0, BLOCK_D).to(tl.int64)[None, :]
     rows, row_mask = pid * GROUP + g, (g[:, None] < GROUP) & (d < D)
     q = tl.load(q_ptr + rows[:, None] * D + d, mask=row_mask, other=0.0)
-    top = tl.full((BLOCK_G,), -3e38, dtype=tl.float32)  # finite, since -inf - -inf is NaN
+    top = tl.full((BLOCK_G,), LOWEST, dtype=tl.float32)
     total = tl.zeros((BLOCK_G,), dtype=tl.float32)
     acc = tl.zeros((BLOCK_G, BLOCK_D), dtype=tl.float32)
     for first in range(start, end, BLOCK_N):
@@ -54,14 +53,14 @@ def paged_decode_kernel(
         scores = tl.dot(q, k.T, input_precision="ieee") * scale
         scores = tl.where(live[None, :], scores, -float("inf"))
         new_top = tl.maximum(top, tl.max(scores, axis=1))
-        p, shrink = tl.exp2(scores - new_top[:, None]), tl.exp2(top - new_top)
+        p, shrink = tl.exp(scores - new_top[:, None]), tl.exp(top - new_top)
         top, total = new_top, total * shrink + tl.sum(p, axis=1)
         acc = tl.dot(p.to(v.dtype), v, acc * shrink[:, None], input_precision="ieee")
 
     parts, empty = rows * splits + split, total == 0
     total = tl.where(empty, 1.0, total)
     tl.store(parts_ptr + parts[:, None] * D + d, acc / total[:, None], row_mask & ~empty[:, None])
-    tl.store(lse_ptr + parts, tl.where(empty, -float("inf"), top + tl.log2(total)), g < GROUP)
+    tl.store(lse_ptr + parts, tl.where(empty, -float("inf"), top + tl.log(total)), g < GROUP)
 
 
 @triton.jit
@@ -77,7 +76,7 @@ def merge_kernel(
     lse = tl.load(lse_ptr + row * splits + s, mask=s < splits, other=-float("inf"))
     used = (lse != -float("inf"))[:, None] & (d < D)
     parts = tl.load(parts_ptr + (row * splits + s[:, None]) * D + d, mask=used, other=0.0)
-    weights = tl.exp2(lse - tl.maximum(tl.max(lse), -3e38))
+    weights = tl.exp(lse - tl.maximum(tl.max(lse), LOWEST))
     out = tl.sum(parts * weights[:, None], axis=0) / tl.maximum(tl.sum(weights), 1.0)
     tl.store(out_ptr + row * D + d, out, mask=d < D)
 
@@ -104,8 +103,7 @@ def paged_decode(
     if (shapes[1][3], shapes[3][0], shapes[4][0]) != (D, B, B) or 0 in (PAGE, H_KV) or H % H_KV:
         raise ValueError(f"shapes must agree on B and D, and H_KV must divide H, got {shapes}")
     if query.dtype not in DTYPES or any(x.dtype != query.dtype for x in floats):
-        got = [x.dtype for x in floats]
-        raise ValueError(f"dtypes must match and be one of {DTYPES}, got {got}")
+        raise ValueError(f"the query's and caches' dtypes must match and be one of {DTYPES}")
     if any(x.dtype not in (torch.int32, torch.int64) for x in indices):
         raise ValueError(f"index dtypes must be int32 or int64, got {[x.dtype for x in indices]}")
     if any(x.device != query.device for x in floats + indices):
@@ -127,10 +125,10 @@ def paged_decode(
     parts = query.new_empty((B, H, splits, D), dtype=torch.float32)
     lse = query.new_empty((B, H, splits), dtype=torch.float32)
     query, block_table, seq_lens = (x.contiguous() for x in (query, block_table, seq_lens))
-    scale = (D**-0.5 if scale is None else scale) * math.log2(math.e)
+    scale = float(D**-0.5 if scale is None else scale)
     BLOCK_G, BLOCK_D = (max(16, triton.next_power_of_2(size)) for size in (GROUP, D))
     BLOCK_N = min(64, max(16, TILE_BYTES // (BLOCK_D * query.element_size())))
-    with torch.cuda.device_of(query):
+    with torch.cuda.device(query.get_device()):
         paged_decode_kernel[B * H_KV, splits](
             query, key_cache, value_cache, block_table, seq_lens, parts, lse, scale, pages,
             capacity, *key_cache.stride(), *value_cache.stride(), block_table.stride(0),

@@ -17,7 +17,7 @@ from triton_katas.families.paging import (
     reference,
     shuffled_table,
 )
-from triton_katas.spec import Bug, Mistake, Rules, Spec
+from triton_katas.spec import Bug, Faster, Mistake, Rules, Spec, Step
 
 HOLES = shuffled_table([70, 3], 4)[0]
 HOLES[0, :16], HOLES[1, 0] = -1, 10**6
@@ -80,7 +80,7 @@ MISTAKES = [
     ),
     Mistake(
         "Averaging the splits",
-        {"tl.exp2(lse - tl.maximum(tl.max(lse), -3e38))": "tl.where(lse > -3e38, 1.0, 0.0)"},
+        {"tl.exp(lse - tl.maximum(tl.max(lse), LOWEST))": "tl.where(lse > LOWEST, 1.0, 0.0)"},
         "wrong-values",
         "A split counts by its share of the softmax, and one strong key can give it nearly all.",
     ),
@@ -92,7 +92,7 @@ MISTAKES = [
     ),
     Mistake(
         "Splits of a fixed length",
-        {"tl.maximum(tl.cdiv(length, splits * BLOCK_N) * BLOCK_N, SPLIT_TOKENS)": "SPLIT_TOKENS"},
+        {"tl.maximum(tl.cdiv(length, splits), SPLIT_TOKENS)": "SPLIT_TOKENS"},
         "wrong-values",
         "There are at most `MAX_SPLITS` splits, so the end of a long sequence is left out.",
     ),
@@ -107,3 +107,24 @@ BUGS = [
         "A slot past the end of a sequence gets a weight of 0. Is that enough to keep it out?",
     ),
 ]
+
+FASTER = Faster(
+    [
+        Step(
+            "Powers of two",
+            {
+                "import torch\n": "import math\n\nimport torch\n",
+                "float(D**-0.5 if scale is None else scale)": (
+                    "(D**-0.5 if scale is None else scale) * math.log2(math.e)"
+                ),
+                "tl.exp(scores - new_top[:, None]), tl.exp(": (
+                    "tl.exp2(scores - new_top[:, None]), tl.exp2("
+                ),
+                "tl.log(total)": "tl.log2(total)",
+                "tl.exp(lse": "tl.exp2(lse",
+            },
+            "As in [`flash_attention`](flash_attention.md#going-faster). It saves arithmetic, "
+            "which counts for little in a kernel that waits on memory.",
+        ),
+    ]
+)

@@ -60,7 +60,7 @@ class Rotate(torch.autograd.Function):
         BLOCK_L = triton.cdiv(PAIRS, BLOCK_H * BLOCK_D)
         blocks = (BLOCK_H, BLOCK_L, BLOCK_D)
         grid = (B * triton.cdiv(L, BLOCK_L) * triton.cdiv(H, BLOCK_H),)
-        with torch.cuda.device_of(x):
+        with torch.cuda.device(x.get_device()):
             rope_kernel[grid](x, cos, sin, out, H, L, D // 2, sign, *strides, *blocks)
         return out
 

@@ -161,7 +161,10 @@ WRONG = {
         "rms_norm", {"N + eps)\n    if": "BLOCK + eps)\n    if"}, "wrong-values", "/ N`"
     ),
     "natural-base": Style(
-        "flash_attention", {"tl.exp2": "tl.exp"}, "wrong-values", "should be `math.log`"
+        "flash_attention",
+        {"float(scale or D**-0.5)": "(scale or D**-0.5) * math.log2(math.e)"},
+        "wrong-values",
+        "should be `math.log`",
     ),
     "maximum-of-undefined-lanes": Style(
         "online_softmax", {', other=float("-inf"))': ")"}, "wrong-values", 'other=-float("inf")'

@@ -152,7 +152,7 @@ BROKEN = {
                     "        tl.store(c_desc + i * N + j, acc, (i < M) & (j < N))"
                 ),
                 "c_desc = TensorDescriptor": "c = a.new_empty(M, N)  # ",
-                "(a_desc, b_desc, c_desc, M, N, K, G": "(a_desc, b_desc, c, M, N, K, G",
+                "(a_desc, b_desc, c_desc, M, N, K, *": "(a_desc, b_desc, c, M, N, K, *",
             },
         ),
         "descriptors",

@@ -36,4 +36,7 @@ def test_run_is_true_after_each_step(problem, in_child):
 def test_the_file_passes_after_the_last_step(problem):
     *_, source = SPECS[problem.slug].faster.sources(problem.solution()).values()
     verdict = grader.check_source(source, problem, grader.Settings(900, gpu=False, cost=False))
-    assert not verdict.findings, [each.render(source, problem.slug) for each in verdict.findings]
+    shown = [each.render(source, problem.slug) for each in verdict.findings]
+    assert verdict.passed, shown
+    # A step may be for a large GPU, and then earns the warning that a small one has no room.
+    assert {each.code for each in verdict.findings} <= {"shared-memory"}, shown
