@@ -84,7 +84,7 @@ SIZINGS = {
     "adamw": _flat("n n n n", dtype="float32"),
     "rope": Sizing("BHLD Ld Ld", {"B": 1, "H": 4, "L": 32, "D": 128, "d": 64}, "L"),
     "flash_attention": Sizing("BHLD BHLD BHLD", {"B": 1, "H": 1, "L": 512, "D": 64}, "L"),
-    "flash_attention_backward": Sizing("BHLD BHLD BHLD", {"B": 1, "H": 1, "L": 512, "D": 64}, "L"),
+    "flash_attention_backward": Sizing("BHLD BHLD BHLD", {"B": 1, "H": 1, "L": 256, "D": 64}, "L"),
     "int8_matmul": _product("MK KN M N", dtype="float32", others={"out_dtype": None}),
     "int4_matmul": Sizing("MK PN GN", {"M": 16, "N": 256, "K": 512, "P": 64, "G": 4}, "N"),
 }
