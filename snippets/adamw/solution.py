@@ -70,7 +70,7 @@ def adamw(
     scalars = (1.0 - lr * weight_decay, rate1, rate2, step_size, v_scale, float(eps))
     p, g, m, v = (tensor.contiguous() for tensor in (param, grad, exp_avg, exp_avg_sq))
     grid = (triton.cdiv(p.numel(), BLOCK),)
-    with torch.cuda.device_of(p):
+    with torch.cuda.device(p.get_device()):
         adamw_kernel[grid](p, g, m, v, p.numel(), *scalars, BLOCK, num_warps=4)
     for tensor, updated in ((param, p), (exp_avg, m), (exp_avg_sq, v)):
         if updated is not tensor:  # contiguous() made a copy, and the kernel updated that

@@ -56,7 +56,7 @@ def argmax(input: torch.Tensor, dim: int | None = None, keepdim: bool = False) -
     num_warps = max(BLOCK_N // 256, 1)
     STAGES = 3 if N > 4 * WIDEST else 1
     grid = (M,)
-    with torch.cuda.device_of(x):  # Triton launches on the current GPU, not the tensor's
+    with torch.cuda.device(x.get_device()):  # Triton launches on the current GPU, not the tensor's
         argmax_kernel[grid](x, out, N, *x.stride(), BLOCK_N, STAGES, num_warps=num_warps)
     if not keepdim:
         return out

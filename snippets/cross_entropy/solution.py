@@ -92,7 +92,7 @@ class CrossEntropy(torch.autograd.Function):
         (M, V), divisor = x.shape, None
         stats = x.new_empty((M, 2), dtype=torch.float32)
         out = loss = x.new_empty(M) if how == "none" else stats.new_empty(M)
-        with torch.cuda.device_of(x):
+        with torch.cuda.device(x.get_device()):
             cross_entropy_kernel[(M,)](
                 x, target, loss, stats, V, *x.stride(), ignore, BLOCK, num_warps=4
             )
@@ -111,7 +111,7 @@ class CrossEntropy(torch.autograd.Function):
         (M, V), dx = x.shape, x.new_empty(x.shape)
         dloss = dloss.expand(M)  # a scalar becomes M rows with stride 0
         grid = (M * triton.cdiv(V, BLOCK),)
-        with torch.cuda.device_of(x):
+        with torch.cuda.device(x.get_device()):
             cross_entropy_backward_kernel[grid](
                 dloss, divisor, x, target, stats, dx, V, *dloss.stride(), *x.stride(), ctx.ignore,
                 BLOCK, num_warps=4,

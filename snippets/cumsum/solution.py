@@ -49,7 +49,7 @@ def cumsum(input: torch.Tensor, dim: int = -1) -> torch.Tensor:
     num_warps = max(BLOCK_N // 512, 1)
     STAGES = min(triton.cdiv(N, BLOCK_N), 3)
     grid = (M,)
-    with torch.cuda.device_of(x):  # Triton launches on the current GPU, not the tensor's
+    with torch.cuda.device(x.get_device()):  # Triton launches on the current GPU, not the tensor's
         cumsum_kernel[grid](x, out, N, *x.stride(), BLOCK_N, STAGES, num_warps=num_warps)
     return out.movedim(-1, dim)
 

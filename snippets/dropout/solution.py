@@ -52,7 +52,7 @@ def dropout(
     scale = 1 / (1 - p) if p < 1 else 0.0
 
     grid = (triton.cdiv(n, BLOCK),)
-    with torch.cuda.device_of(x):  # Triton launches on the current GPU, not the tensor's
+    with torch.cuda.device(x.get_device()):  # Triton launches on the current GPU, not the tensor's
         dropout_kernel[grid](x, out, n, float(p), scale, seed, BLOCK=BLOCK, num_warps=4)
     return out
 

@@ -56,7 +56,7 @@ def embedding(input: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
     BLOCK_D = min(triton.next_power_of_2(D), WIDEST)
     BLOCK_T = TILE // BLOCK_D
     grid = (triton.cdiv(T, BLOCK_T) * triton.cdiv(D, BLOCK_D),)
-    with torch.cuda.device_of(out):  # Triton launches on the current GPU, not the tensor's
+    with torch.cuda.device(out.get_device()):  # Triton launches on the current GPU
         embedding_kernel[grid](
             ids, weight, out, T, V, D, *weight.stride(), BLOCK_T, BLOCK_D, num_warps=4
         )

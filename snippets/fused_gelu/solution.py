@@ -43,7 +43,7 @@ def fused_gelu(input: torch.Tensor, approximate: str = "none") -> torch.Tensor:
     BLOCK = 1024 if x.dtype == torch.float32 else 4096  # like num_warps, timed on an H100
 
     grid = (triton.cdiv(n, BLOCK),)
-    with torch.cuda.device_of(x):  # Triton launches on the current GPU, not the tensor's
+    with torch.cuda.device(x.get_device()):  # Triton launches on the current GPU, not the tensor's
         fused_gelu_kernel[grid](x, out, n, TANH=approximate == "tanh", BLOCK=BLOCK, num_warps=8)
     return out
 

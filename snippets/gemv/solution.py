@@ -46,7 +46,7 @@ def gemv(a: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
     BLOCK_K = triton.next_power_of_2(K)
     num_warps = min(max(BLOCK_K // 512, 1), 16)  # timed on an H100; AMD GPUs allow at most 16
     grid = (M,)
-    with torch.cuda.device_of(a):  # Triton launches on the current GPU, not the tensor's
+    with torch.cuda.device(a.get_device()):  # Triton launches on the current GPU, not the tensor's
         gemv_kernel[grid](a, x, y, K, *a.stride(), *x.stride(), BLOCK_K, num_warps=num_warps)
     return y
 

@@ -43,7 +43,7 @@ def global_sum(input: torch.Tensor, atomic: bool = False) -> torch.Tensor:
         else:
             out = x.new_empty(programs, dtype=torch.float32 if programs > 1 else input.dtype)
         grid = (programs,)
-        with torch.cuda.device_of(x):  # Triton launches on the current GPU, not the tensor's
+        with torch.cuda.device(x.get_device()):  # Triton launches on the current GPU
             global_sum_kernel[grid](x, out, n, ATOMIC=atomic, BLOCK=BLOCK, num_warps=16)
         if out.numel() == 1:
             return out.to(input.dtype).reshape(())

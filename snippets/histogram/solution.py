@@ -53,7 +53,7 @@ def histogram(input: torch.Tensor, bins: int) -> torch.Tensor:
     counts = x.new_zeros((copies, bins), dtype=torch.int64)
     BLOCK_BINS = max(triton.next_power_of_2(bins), 32) if bins <= FEW_BINS else 0
     grid = (programs,)
-    with torch.cuda.device_of(x):  # Triton launches on the current GPU, not the tensor's
+    with torch.cuda.device(x.get_device()):  # Triton launches on the current GPU, not the tensor's
         histogram_kernel[grid](x, counts, n, bins, copies, BLOCK, BLOCK_BINS, num_warps=4)
     return counts.sum(dim=0) if copies > 1 else counts[0]
 

@@ -27,7 +27,7 @@ def iota(n: int, device: torch.device | str) -> torch.Tensor:
         return out
 
     grid = (triton.cdiv(n, BLOCK),)
-    with torch.cuda.device_of(out):  # Triton launches on the current GPU, not the tensor's
+    with torch.cuda.device(out.get_device()):  # Triton launches on the current GPU
         iota_kernel[grid](out, n, BLOCK=BLOCK, num_warps=4)
     return out
 

@@ -95,7 +95,7 @@ class LayerNorm(torch.autograd.Function):
         stats = x.new_empty((M, 2), dtype=torch.float32)
         BLOCK = triton.next_power_of_2(N)
         warps = min(max(BLOCK // 512, 1), 16)  # 16 elements a thread: timed on an H100
-        with torch.cuda.device_of(x):
+        with torch.cuda.device(x.get_device()):
             layer_norm_kernel[(M,)](x, w, b, y, stats, N, eps, BLOCK, num_warps=warps)
         ctx.save_for_backward(x, w, stats)
         ctx.has_bias = b is not None
@@ -109,7 +109,7 @@ class LayerNorm(torch.autograd.Function):
         (M, N), dy, dx = x.shape, dy.contiguous(), torch.empty_like(x)
         P, options = backward_plan(x)
         partial, sums = stats.new_empty((P, 2, N)), x.new_empty((2, N))
-        with torch.cuda.device_of(x):
+        with torch.cuda.device(x.get_device()):
             layer_norm_backward_kernel[(P,)](dy, x, w, stats, dx, partial, M, N, **options)
             column_sum_kernel[(triton.cdiv(2 * N, 16),)](partial, sums, P, 2 * N, 256, 16)
         return dx, None if w is None else sums[0], sums[1] if ctx.has_bias else None, None

@@ -62,7 +62,7 @@ def online_softmax(input: torch.Tensor, dim: int = -1) -> torch.Tensor:
     BLOCK_N = min(triton.next_power_of_2(N), 32768 if N > 2**16 else 8192)
     num_warps = min(max(BLOCK_N // 1024, 1), MAX_WARPS)
     grid = (M,)
-    with torch.cuda.device_of(x):  # Triton launches on the current GPU, not the tensor's
+    with torch.cuda.device(x.get_device()):  # Triton launches on the current GPU, not the tensor's
         online_softmax_kernel[grid](x, out, N, *x.stride(), BLOCK_N, num_warps=num_warps)
     return out.movedim(-1, dim)
 

@@ -82,7 +82,7 @@ class RMSNorm(torch.autograd.Function):
         h = None if res is None else torch.empty_like(x)
         BLOCK = triton.next_power_of_2(N)
         warps = min(max(BLOCK // 512, 1), 16)  # 16 elements a thread: timed on an H100
-        with torch.cuda.device_of(x):
+        with torch.cuda.device(x.get_device()):
             rms_norm_kernel[(M,)](x, res, w, y, h, N, eps, BLOCK, num_warps=warps)
         ctx.save_for_backward(x if h is None else h, w)
         ctx.scalars = M, N, eps
@@ -97,7 +97,7 @@ class RMSNorm(torch.autograd.Function):
         (M, N, eps), dx = ctx.scalars, torch.empty_like(h)
         dw = None if w is None else torch.zeros_like(w, dtype=torch.float32)
         programs, options = backward_plan(h.view(M, N))
-        with torch.cuda.device_of(h):
+        with torch.cuda.device(h.get_device()):
             rms_norm_backward_kernel[(programs,)](dy, dh, h, w, dx, dw, M, N, eps, **options)
         # x and res enter only through their sum, so they have the same gradient.
         return dx, None if dh is None else dx, None if w is None else dw.to(w.dtype), None, None

@@ -49,7 +49,7 @@ def row_sum(input: torch.Tensor) -> torch.Tensor:
     BLOCK_M = TILE // BLOCK_N  # short rows share a program
     STAGES = min(triton.cdiv(N, BLOCK_N), 4)
     grid = (triton.cdiv(M, BLOCK_M),)
-    with torch.cuda.device_of(x):  # Triton launches on the current GPU, not the tensor's
+    with torch.cuda.device(x.get_device()):  # Triton launches on the current GPU, not the tensor's
         row_sum_kernel[grid](x, out, M, N, *x.stride(), BLOCK_M, BLOCK_N, STAGES, num_warps=8)
     return out
 

@@ -49,7 +49,7 @@ def softmax(input: torch.Tensor, dim: int = -1) -> torch.Tensor:
     BLOCK_M = max(TILE // BLOCK_N, 1)  # short rows share a program
     num_warps = min(max(BLOCK_N // 1024, 4), MAX_WARPS)
     grid = (triton.cdiv(M, BLOCK_M),)
-    with torch.cuda.device_of(x):  # Triton launches on the current GPU, not the tensor's
+    with torch.cuda.device(x.get_device()):  # Triton launches on the current GPU, not the tensor's
         softmax_kernel[grid](x, out, M, N, *x.stride(), BLOCK_M, BLOCK_N, num_warps=num_warps)
     return out.movedim(-1, dim)
 

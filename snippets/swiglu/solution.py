@@ -52,7 +52,7 @@ class SwiGLU(torch.autograd.Function):
         ctx.save_for_backward(gate, up)
         (M, N), out = gate.shape, gate.new_empty(gate.shape)
         grid = (M * triton.cdiv(N, BLOCK),)
-        with torch.cuda.device_of(gate):
+        with torch.cuda.device(gate.get_device()):
             swiglu_kernel[grid](gate, up, out, N, *gate.stride(), *up.stride(), BLOCK, num_warps=4)
         return out
 
@@ -64,7 +64,7 @@ class SwiGLU(torch.autograd.Function):
         (M, N), dgate, dup = gate.shape, gate.new_empty(gate.shape), up.new_empty(up.shape)
         strides = (*dout.stride(), *gate.stride(), *up.stride())
         grid = (M * triton.cdiv(N, BLOCK),)
-        with torch.cuda.device_of(gate):
+        with torch.cuda.device(gate.get_device()):
             swiglu_backward_kernel[grid](
                 dout, gate, up, dgate, dup, N, *strides, BLOCK, num_warps=4
             )

@@ -40,7 +40,7 @@ def transpose(input: torch.Tensor) -> torch.Tensor:
         return out
 
     grid = (triton.cdiv(M, BLOCK_M) * triton.cdiv(N, BLOCK_N),)
-    with torch.cuda.device_of(out):  # Triton launches on the current GPU, not the tensor's
+    with torch.cuda.device(out.get_device()):  # Triton launches on the current GPU
         transpose_kernel[grid](input, out, M, N, *input.stride(), BLOCK_M, BLOCK_N, num_warps=8)
     return out
 

@@ -39,7 +39,7 @@ def vector_add(input: torch.Tensor, other: torch.Tensor) -> torch.Tensor:
         return out
 
     grid = (triton.cdiv(n, BLOCK),)
-    with torch.cuda.device_of(x):  # Triton launches on the current GPU, not the tensor's
+    with torch.cuda.device(x.get_device()):  # Triton launches on the current GPU, not the tensor's
         vector_add_kernel[grid](x, y, out, n, BLOCK=BLOCK, num_warps=8)
     return out
 
