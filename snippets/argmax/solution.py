@@ -6,24 +6,19 @@ import triton
 import triton.language as tl
 
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
-WIDEST = 2048  # elements a step; like num_warps, chosen by timing on an H100
+WIDEST = 2048  # elements a step
 MAX_M = 2**31 - 1  # the most programs that a grid's first axis holds
 
 
 @triton.jit
-def argmax_kernel(
-    x_ptr, out_ptr, N, stride_m, stride_n, BLOCK_N: tl.constexpr, STAGES: tl.constexpr
-):
-    """Find one row's first NaN, or else its first maximum. x is (M, N), strided; out is (M,).
-
-    STAGES is how many steps of the loop may be under way at once.
-    """
+def argmax_kernel(x_ptr, out_ptr, N, stride_m, stride_n, BLOCK_N: tl.constexpr):
+    """Find one row's first NaN, or else its first maximum. x is (M, N), strided; out is (M,)."""
     # 64-bit indices and a 64-bit loop, so that nothing wraps in a tensor past 2**31 elements.
     m = tl.program_id(0).to(tl.int64)
 
     best = tl.full((BLOCK_N,), float("-inf"), dtype=tl.float32)  # each lane's own champion
     best_n = tl.zeros((BLOCK_N,), dtype=tl.int64)  # and its column
-    for start in tl.range(0, tl.cast(N, tl.int64), BLOCK_N, num_stages=STAGES):
+    for start in range(0, tl.cast(N, tl.int64), BLOCK_N):
         offs_n = start + tl.arange(0, BLOCK_N).to(tl.int64)
         x_ptrs = x_ptr + m * stride_m + offs_n * stride_n
         x = tl.load(x_ptrs, mask=offs_n < N, other=float("-inf")).to(tl.float32)
@@ -52,12 +47,10 @@ def argmax(input: torch.Tensor, dim: int | None = None, keepdim: bool = False) -
         raise ValueError(f"M = {M} is past the limit of {MAX_M}: the grid has one program a row")
 
     out = x.new_empty(rows.shape[:-1], dtype=torch.int64)
-    BLOCK_N = min(triton.next_power_of_2(triton.cdiv(N, 4)), WIDEST)
-    num_warps = max(BLOCK_N // 256, 1)
-    STAGES = 3 if N > 4 * WIDEST else 1
+    BLOCK_N = min(triton.next_power_of_2(N), WIDEST)
     grid = (M,)
     with torch.cuda.device(x.get_device()):  # Triton launches on the current GPU, not the tensor's
-        argmax_kernel[grid](x, out, N, *x.stride(), BLOCK_N, STAGES, num_warps=num_warps)
+        argmax_kernel[grid](x, out, N, *x.stride(), BLOCK_N, num_warps=8)
     if not keepdim:
         return out
     return out.reshape((1,) * input.ndim) if dim is None or input.ndim == 0 else out.unsqueeze(dim)

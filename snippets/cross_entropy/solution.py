@@ -9,6 +9,7 @@ import triton.language as tl
 
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 BLOCK = 2048  # classes a step; on an H100, the best across aligned and odd vocabularies
+LOWEST = tl.constexpr(-3.4028234663852886e38)  # of float32: finite, since -inf - -inf is NaN
 
 
 @triton.jit
@@ -25,8 +26,8 @@ def cross_entropy_kernel(
     x_ptr += row * stride_xm
     target = tl.load(target_ptr + row)
     ignored = target == ignore_index
-    # The lowest finite float32, not -inf: a block of only -inf must not give -inf - -inf.
-    top, total = -3.4028234663852886e38, 0.0
+    top = LOWEST  # the largest logit so far
+    total = 0.0  # the sum so far of exp(x - top)
     for start in range(0, tl.where(ignored, 0, V), BLOCK):
         cols = start + tl.arange(0, BLOCK).to(tl.int64)
         x = tl.load(x_ptr + cols * stride_xv, cols < V, float("-inf")).to(tl.float32)
@@ -79,7 +80,7 @@ def cross_entropy_backward_kernel(
         if divisor_ptr is not None:
             scale /= tl.load(divisor_ptr)
         scale = tl.where((target >= 0) & (target < V), scale, float("nan"))
-        p = tl.exp(x - tl.load(stats_ptr + 2 * row)) * (1 / tl.load(stats_ptr + 2 * row + 1))
+        p = tl.exp(x - tl.load(stats_ptr + 2 * row)) / tl.load(stats_ptr + 2 * row + 1)
         dx = scale * tl.where(cols == target, p - 1, p)
     tl.store(dx_ptr + row * V + cols, dx, cols < V)
 

@@ -184,7 +184,7 @@ MISTAKES = [
     ),
     Mistake(
         "Starting the maximum at minus infinity",
-        {"-3.4028234663852886e38": 'float("-inf")'},
+        {"top = LOWEST": 'top = float("-inf")'},
         "wrong-values",
         "If a whole block of classes is banned with `-inf`, the first step computes "
         "`-inf - -inf`, which is NaN, and the sum never recovers.",

@@ -6,23 +6,18 @@ import triton
 import triton.language as tl
 
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
-WIDEST = 4096  # elements a step; like num_warps, chosen by timing on an H100
+WIDEST = 4096  # elements a step
 MAX_M = 2**31 - 1  # the most programs that a grid's first axis holds
 
 
 @triton.jit
-def cumsum_kernel(
-    x_ptr, out_ptr, N, stride_m, stride_n, BLOCK_N: tl.constexpr, STAGES: tl.constexpr
-):
-    """Scan one row, BLOCK_N columns at a time. x is (M, N) and strided; out is contiguous.
-
-    STAGES is how many steps of the loop may be under way at once.
-    """
+def cumsum_kernel(x_ptr, out_ptr, N, stride_m, stride_n, BLOCK_N: tl.constexpr):
+    """Scan one row, BLOCK_N columns at a time. x is (M, N) and strided; out is contiguous."""
     # 64-bit indices and a 64-bit loop, so that nothing wraps in a tensor past 2**31 elements.
     m = tl.program_id(0).to(tl.int64)
 
     carry = 0.0  # the sum of all earlier blocks
-    for start in tl.range(0, tl.cast(N, tl.int64), BLOCK_N, num_stages=STAGES):
+    for start in range(0, tl.cast(N, tl.int64), BLOCK_N):
         offs_n = start + tl.arange(0, BLOCK_N).to(tl.int64)
         mask = offs_n < N
         x = tl.load(x_ptr + m * stride_m + offs_n * stride_n, mask=mask, other=0.0).to(tl.float32)
@@ -46,11 +41,9 @@ def cumsum(input: torch.Tensor, dim: int = -1) -> torch.Tensor:
         raise ValueError(f"M = {M} is past the limit of {MAX_M}: the grid has one program a row")
 
     BLOCK_N = min(triton.next_power_of_2(N), WIDEST)
-    num_warps = max(BLOCK_N // 512, 1)
-    STAGES = min(triton.cdiv(N, BLOCK_N), 3)
     grid = (M,)
     with torch.cuda.device(x.get_device()):  # Triton launches on the current GPU, not the tensor's
-        cumsum_kernel[grid](x, out, N, *x.stride(), BLOCK_N, STAGES, num_warps=num_warps)
+        cumsum_kernel[grid](x, out, N, *x.stride(), BLOCK_N, num_warps=8)
     return out.movedim(-1, dim)
 
 

@@ -6,7 +6,7 @@ import triton
 import triton.language as tl
 
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
-BLOCK = 2048  # elements a program; like num_warps, chosen by timing on an H100
+BLOCK = 2048  # elements a program
 
 
 @triton.jit(do_not_specialize=["seed"])  # or seeds 1, 2 and 16 would each compile a kernel
@@ -20,10 +20,7 @@ def dropout_kernel(x_ptr, out_ptr, n, p, scale, seed, BLOCK: tl.constexpr):
     mask = offs < n
     x = tl.load(x_ptr + offs, mask=mask, other=0.0).to(tl.float32)
 
-    # Each counter gives four numbers, so element i takes number i % 4 of counter i // 4.
-    counters = pid * (BLOCK // 4) + tl.arange(0, BLOCK // 4)
-    r0, r1, r2, r3 = tl.rand4x(seed, counters)  # each (BLOCK // 4,), uniform in [0, 1)
-    draws = tl.interleave(tl.interleave(r0, r2), tl.interleave(r1, r3))  # (BLOCK,)
+    draws = tl.rand(seed, offs)  # uniform in [0, 1); an element's position is its counter
     tl.store(out_ptr + offs, x * tl.where(draws >= p, scale, 0.0), mask=mask)
 
 

@@ -106,7 +106,7 @@ SPEC = Spec(
 MISTAKES = [
     Mistake(
         "The same counters in every program",
-        {"pid * (BLOCK // 4) + tl.arange": "tl.arange"},
+        {"tl.rand(seed, offs)": "tl.rand(seed, tl.arange(0, BLOCK))"},
         "wrong-values",
         "Every block gets the same mask. The share dropped still looks right, but with rows of "
         "4,096 features, each token loses the very same ones.",
@@ -129,10 +129,7 @@ MISTAKES = [
     ),
     Mistake(
         "Adding the program id to the seed",
-        {
-            "pid * (BLOCK // 4) + tl.arange": "tl.arange",
-            "(seed, counters)": "(seed + pid, counters)",
-        },
+        {"tl.rand(seed, offs)": "tl.rand(seed + pid, tl.arange(0, BLOCK))"},
         "wrong-values",
         "One call looks perfectly random. But a training loop that counts its seeds up gets the "
         "last step's mask again, moved by one block.",

@@ -5,21 +5,16 @@ import torch
 import triton
 import triton.language as tl
 
-# All chosen by timing on an H100.
 BLOCK = 2048  # elements a program
-FEW_BINS = 512  # up to this many, a program counts its block on the chip first
 MAX_COPIES = 32  # private copies of the counts, so that fewer programs queue for one address
 MAX_COUNTERS = 2**20  # in all the copies together, so that they stay in the cache
 
 
 @triton.jit
-def histogram_kernel(
-    x_ptr, counts_ptr, n, bins, copies, BLOCK: tl.constexpr, BLOCK_BINS: tl.constexpr
-):
+def histogram_kernel(x_ptr, counts_ptr, n, bins, copies, BLOCK: tl.constexpr):
     """Count one block of x, which is contiguous and has n elements, into one row of counts.
 
     counts is (copies, bins), contiguous, and starts as zeros. Values not in [0, bins) are skipped.
-    BLOCK_BINS is a power of two that covers the bins if they are few, and 0 if they are many.
     """
     pid = tl.program_id(0).to(tl.int64)  # 64 bits, so that offsets past 2**31 do not wrap
     offs = pid * BLOCK + tl.arange(0, BLOCK)  # (BLOCK,)
@@ -27,12 +22,7 @@ def histogram_kernel(
     counted = (x >= 0) & (x < bins)
 
     copy_ptr = counts_ptr + pid % copies * bins
-    if BLOCK_BINS == 0:
-        tl.atomic_add(copy_ptr + x, 1, mask=counted, sem="relaxed")  # one for each value
-    else:
-        local = tl.histogram(x.to(tl.int32), BLOCK_BINS, mask=counted)  # (BLOCK_BINS,)
-        offs_b = tl.arange(0, BLOCK_BINS)
-        tl.atomic_add(copy_ptr + offs_b, local, mask=offs_b < bins, sem="relaxed")
+    tl.atomic_add(copy_ptr + x, 1, mask=counted, sem="relaxed")
 
 
 def histogram(input: torch.Tensor, bins: int) -> torch.Tensor:
@@ -51,10 +41,9 @@ def histogram(input: torch.Tensor, bins: int) -> torch.Tensor:
     programs = triton.cdiv(n, BLOCK)
     copies = max(min(programs // 64, MAX_COPIES, MAX_COUNTERS // bins), 1)
     counts = x.new_zeros((copies, bins), dtype=torch.int64)
-    BLOCK_BINS = max(triton.next_power_of_2(bins), 32) if bins <= FEW_BINS else 0
     grid = (programs,)
     with torch.cuda.device(x.get_device()):  # Triton launches on the current GPU, not the tensor's
-        histogram_kernel[grid](x, counts, n, bins, copies, BLOCK, BLOCK_BINS, num_warps=4)
+        histogram_kernel[grid](x, counts, n, bins, copies, BLOCK, num_warps=4)
     return counts.sum(dim=0) if copies > 1 else counts[0]
 
 

@@ -96,7 +96,7 @@ SPEC = Spec(
         case(pointwise.HUGE, 1031, dtype="int32", gpu_only=True, advisory=True, slices=slices),
     ],
     trace=case(21, 5),
-    trace_constants={"BLOCK": 8, "BLOCK_BINS": 0},
+    trace_constants={"BLOCK": 8},
     rules=Rules(grid_rank=1, torch_finishes=True),
 )
 
@@ -137,9 +137,9 @@ WASTES = [
         "waits for the host. Choose a launch from shapes and arguments, which the host already "
         "has.",
         {
-            "BLOCK_BINS = max(triton.next_power_of_2(bins), 32) if bins <= FEW_BINS else 0": (
+            "copies = max(min(programs // 64, MAX_COPIES, MAX_COUNTERS // bins), 1)": (
                 "used = min(max(int(x.max()) + 1, 1), bins)\n"
-                "    BLOCK_BINS = max(triton.next_power_of_2(used), 32) if used <= FEW_BINS else 0"
+                "    copies = max(min(programs // 64, MAX_COPIES, MAX_COUNTERS // used), 1)"
             ),
         },
         par={"host_waits": 1, "launches": 1},

@@ -11,6 +11,7 @@ import triton.language as tl
 
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 MAX_N = 2**15  # a row is one block, and the backward pass holds five such blocks in registers
+MAX_PROGRAMS = 512  # in the backward pass: enough to fill a GPU, and few shares of dw to add up
 
 
 @triton.jit
@@ -37,9 +38,8 @@ def layer_norm_kernel(x_ptr, w_ptr, b_ptr, y_ptr, stats_ptr, N, eps, BLOCK: tl.c
 
 @triton.jit
 def layer_norm_backward_kernel(
-    dy_ptr, x_ptr, w_ptr, stats_ptr, dx_ptr, partial_ptr, M, N,
-    BLOCK: tl.constexpr, STAGES: tl.constexpr,
-):  # fmt: skip
+    dy_ptr, x_ptr, w_ptr, stats_ptr, dx_ptr, partial_ptr, M, N, BLOCK: tl.constexpr
+):
     """Take every num_programs-th row: store its dx, and sum its shares of dw and db.
 
     partial is float32 (num_programs, 2, N). Program p stores dw in [p, 0] and db in [p, 1].
@@ -49,7 +49,7 @@ def layer_norm_backward_kernel(
     w = 1.0 if w_ptr is None else tl.load(w_ptr + cols, mask, 0.0)
     dw = tl.zeros((BLOCK,), dtype=tl.float32)
     db = tl.zeros((BLOCK,), dtype=tl.float32)
-    for row in tl.range(pid, M, tl.num_programs(0), num_stages=STAGES):
+    for row in range(pid, M, tl.num_programs(0)):
         offs = tl.cast(row, tl.int64) * N + cols
         x = tl.load(x_ptr + offs, mask, 0.0).to(tl.float32)
         dy = tl.load(dy_ptr + offs, mask, 0.0).to(tl.float32)
@@ -74,16 +74,9 @@ def column_sum_kernel(partial_ptr, out_ptr, P, C, BLOCK_P: tl.constexpr, BLOCK_C
     tl.store(out_ptr + cols, tl.sum(acc, axis=0), cols < C)
 
 
-def backward_plan(x: torch.Tensor) -> tuple[int, dict[str, int]]:
-    """Return how many programs share the rows of `x`, and the backward launch's options."""
-    BLOCK = triton.next_power_of_2(x.shape[1])
-    # Load up to two rows ahead, of two tensors, within 32 KB of shared memory.
-    stages = 1 + min(2, 16384 // (BLOCK * x.element_size()))
-    options = {"BLOCK": BLOCK, "STAGES": stages, "num_warps": min(max(BLOCK // 512, 1), 16)}
-    if triton.knobs.runtime.interpret:
-        return min(len(x), 3), options
-    sms = torch.cuda.get_device_properties(x.device).multi_processor_count
-    return min(len(x), sms * 16 // options["num_warps"]), options  # 16 warps fill an SM here
+def warps(BLOCK: int) -> int:
+    """Return the `num_warps` of a launch: a longer row is spread over more threads."""
+    return min(max(BLOCK // 512, 1), 16)
 
 
 class LayerNorm(torch.autograd.Function):
@@ -94,9 +87,8 @@ class LayerNorm(torch.autograd.Function):
         (M, N), y = x.shape, torch.empty_like(x)
         stats = x.new_empty((M, 2), dtype=torch.float32)
         BLOCK = triton.next_power_of_2(N)
-        warps = min(max(BLOCK // 512, 1), 16)  # 16 elements a thread: timed on an H100
         with torch.cuda.device(x.get_device()):
-            layer_norm_kernel[(M,)](x, w, b, y, stats, N, eps, BLOCK, num_warps=warps)
+            layer_norm_kernel[(M,)](x, w, b, y, stats, N, eps, BLOCK, num_warps=warps(BLOCK))
         ctx.save_for_backward(x, w, stats)
         ctx.has_bias = b is not None
         return y
@@ -107,10 +99,13 @@ class LayerNorm(torch.autograd.Function):
             raise RuntimeError("layer_norm has no second derivative")
         x, w, stats = ctx.saved_tensors
         (M, N), dy, dx = x.shape, dy.contiguous(), torch.empty_like(x)
-        P, options = backward_plan(x)
+        P = min(triton.cdiv(M, 4), MAX_PROGRAMS)  # programs, which take several rows each
+        BLOCK = triton.next_power_of_2(N)
         partial, sums = stats.new_empty((P, 2, N)), x.new_empty((2, N))
         with torch.cuda.device(x.get_device()):
-            layer_norm_backward_kernel[(P,)](dy, x, w, stats, dx, partial, M, N, **options)
+            layer_norm_backward_kernel[(P,)](
+                dy, x, w, stats, dx, partial, M, N, BLOCK, num_warps=warps(BLOCK)
+            )
             column_sum_kernel[(triton.cdiv(2 * N, 16),)](partial, sums, P, 2 * N, 256, 16)
         return dx, None if w is None else sums[0], sums[1] if ctx.has_bias else None, None
 

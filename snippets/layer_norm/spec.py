@@ -125,7 +125,7 @@ MISTAKES = [
         "Keeping only the last row's share",
         {"dw += dy * x_hat": "dw = dy * x_hat"},
         "wrong-gradient",
-        "A small test gives each program one row, and passes. A real batch gives each many.",
+        "A test with a single row passes. A real batch gives each program many.",
     ),
     Mistake(
         "One partial sum for all programs",

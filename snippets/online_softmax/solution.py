@@ -7,8 +7,8 @@ import triton.language as tl
 
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 MAX_M = 2**31 - 1  # the most programs that a grid's first axis holds
-MAX_WARPS = 16 if torch.version.hip else 32  # 1024 threads; AMD's warps have 64
-LOG2_E = tl.constexpr(1.4426950408889634)  # exp(x) is exp2(x * LOG2_E)
+WIDEST = 4096  # elements a step
+LOWEST = tl.constexpr(-3.4028234663852886e38)  # of float32: finite, since -inf - -inf is NaN
 
 
 @triton.jit
@@ -16,31 +16,23 @@ def online_softmax_kernel(x_ptr, out_ptr, N, stride_m, stride_n, BLOCK_N: tl.con
     """Normalise one row, BLOCK_N columns at a time. x is (M, N) and strided; out is contiguous."""
     # 64-bit indices and 64-bit loops, so that nothing wraps in a tensor past 2**31 elements.
     m = tl.program_id(0).to(tl.int64)
-    lanes = tl.arange(0, BLOCK_N)
+    lanes = tl.arange(0, BLOCK_N).to(tl.int64)
     N = tl.cast(N, tl.int64)
     row_ptr = x_ptr + m * stride_m
 
-    top = float("-inf")  # the largest element so far
+    top = LOWEST  # the largest element so far
     total = 0.0  # the sum so far of exp(x - top)
     for start in range(0, N, BLOCK_N):
-        offs_n = start + lanes.to(tl.int64)
-        mask = lanes < tl.minimum(N - start, BLOCK_N).to(tl.int32)  # offs_n < N, in 32 bits
-        x = tl.load(row_ptr + offs_n * stride_n, mask=mask, other=float("-inf")).to(tl.float32)
+        offs_n = start + lanes
+        x = tl.load(row_ptr + offs_n * stride_n, offs_n < N, other=float("-inf")).to(tl.float32)
         new_top = tl.maximum(top, tl.max(x, axis=0))
-        shift = tl.where(new_top == float("-inf"), 0.0, new_top)  # -inf - -inf would be NaN
-        weights = tl.exp2((x - shift) * LOG2_E)
-        total = total * tl.exp(top - shift) + tl.sum(weights, axis=0)
+        total = total * tl.exp(top - new_top) + tl.sum(tl.exp(x - new_top), axis=0)
         top = new_top
 
-    # Go backwards: the blocks that were read last are the likeliest to be in the cache still.
-    last = (N - 1) // BLOCK_N * BLOCK_N
-    for back in range(0, N, BLOCK_N):
-        offs_n = last - back + lanes.to(tl.int64)
-        mask = lanes < tl.minimum(N - last + back, BLOCK_N).to(tl.int32)
-        x_ptrs = row_ptr + offs_n * stride_n
-        x = tl.load(x_ptrs, mask=mask, other=float("-inf"), eviction_policy="evict_first")
-        out = tl.exp2((x.to(tl.float32) - top) * LOG2_E) * (1 / total)
-        tl.store(out_ptr + m * N + offs_n, out, mask=mask, eviction_policy="evict_first")
+    for start in range(0, N, BLOCK_N):  # now top and total are those of the whole row
+        offs_n = start + lanes
+        x = tl.load(row_ptr + offs_n * stride_n, offs_n < N, other=0.0).to(tl.float32)
+        tl.store(out_ptr + m * N + offs_n, tl.exp(x - top) / total, offs_n < N)
 
 
 def online_softmax(input: torch.Tensor, dim: int = -1) -> torch.Tensor:
@@ -58,12 +50,10 @@ def online_softmax(input: torch.Tensor, dim: int = -1) -> torch.Tensor:
     if M > MAX_M:
         raise ValueError(f"M = {M} is past the limit of {MAX_M}: the grid has one program a row")
 
-    # Chosen by timing on an H100. Wide blocks keep few rows under way, so that they fit the cache.
-    BLOCK_N = min(triton.next_power_of_2(N), 32768 if N > 2**16 else 8192)
-    num_warps = min(max(BLOCK_N // 1024, 1), MAX_WARPS)
+    BLOCK_N = min(triton.next_power_of_2(N), WIDEST)
     grid = (M,)
     with torch.cuda.device(x.get_device()):  # Triton launches on the current GPU, not the tensor's
-        online_softmax_kernel[grid](x, out, N, *x.stride(), BLOCK_N, num_warps=num_warps)
+        online_softmax_kernel[grid](x, out, N, *x.stride(), BLOCK_N, num_warps=8)
     return out.movedim(-1, dim)
 
 

@@ -36,21 +36,21 @@ SPEC = Spec(
 MISTAKES = [
     Mistake(
         "Not rescaling the sum",
-        {"total * tl.exp(top - shift) +": "total +"},
+        {"total * tl.exp(top - new_top) +": "total +"},
         "wrong-values",
         "Earlier blocks stay measured against an older, smaller maximum, so they count for too "
         "much. A row of one block hides it.",
     ),
     Mistake(
         "No guard for a block of -inf",
-        {'tl.where(new_top == float("-inf"), 0.0, new_top)': "new_top"},
+        {"top = LOWEST": 'top = float("-inf")'},
         "wrong-values",
         "If the row starts with a whole block of masked logits, the sum becomes NaN and stays so. "
         "Left padding and sliding windows make just such rows.",
     ),
     Mistake(
         "Starting the maximum at 0",
-        {'top = float("-inf")  #': "top = 0.0  #"},
+        {"top = LOWEST": "top = 0.0"},
         "wrong-values",
         "If every logit is far below 0, every weight underflows, and 0 / 0 is NaN.",
     ),
@@ -59,7 +59,7 @@ MISTAKES = [
         {"tl.maximum(top, tl.max(x, axis=0))": "tl.max(x, axis=0)"},
         "wrong-values",
         "The algebra still holds. But when a block lies far below the one before, the correction "
-        "`exp(top - shift)` overflows.",
+        "`exp(top - new_top)` overflows.",
     ),
 ]
 

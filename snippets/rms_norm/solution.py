@@ -11,6 +11,7 @@ import triton.language as tl
 
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 MAX_N = 2**15  # a row is one block, and the backward pass holds four such blocks in registers
+MAX_PROGRAMS = 512  # in the backward pass: enough to fill a GPU, and few shares of dw to add up
 
 
 @triton.jit
@@ -22,7 +23,7 @@ def rms_norm_kernel(x_ptr, res_ptr, w_ptr, y_ptr, h_ptr, N, eps, BLOCK: tl.const
     cols = tl.arange(0, BLOCK)
     offs, mask = tl.program_id(0).to(tl.int64) * N + cols, cols < N
     h = tl.load(x_ptr + offs, mask, 0.0).to(tl.float32)
-    if res_ptr is not None:  # decided when the kernel is compiled
+    if res_ptr is not None:
         h += tl.load(res_ptr + offs, mask, 0.0)
         h = h.to(h_ptr.dtype.element_ty).to(tl.float32)  # normalise what backward will read
         tl.store(h_ptr + offs, h, mask)
@@ -34,19 +35,17 @@ def rms_norm_kernel(x_ptr, res_ptr, w_ptr, y_ptr, h_ptr, N, eps, BLOCK: tl.const
 
 @triton.jit
 def rms_norm_backward_kernel(
-    dy_ptr, dh_ptr, h_ptr, w_ptr, dx_ptr, dw_ptr, M, N, eps,
-    BLOCK: tl.constexpr, STAGES: tl.constexpr,
-):  # fmt: skip
+    dy_ptr, dh_ptr, h_ptr, w_ptr, dx_ptr, dw_ptr, M, N, eps, BLOCK: tl.constexpr
+):
     """Take every num_programs-th row: store its dx, and add its share to the float32 dw.
 
     dy and dh are the gradients of the two outputs. dh_ptr may be None, as may w_ptr and dw_ptr.
-    STAGES only changes the speed: it is the `num_stages` of a `tl.range` over the rows.
     """
     cols = tl.arange(0, BLOCK)
     mask = cols < N
     w = 1.0 if w_ptr is None else tl.load(w_ptr + cols, mask, 0.0)
     dw = tl.zeros((BLOCK,), dtype=tl.float32)
-    for row in tl.range(tl.program_id(0), M, tl.num_programs(0), num_stages=STAGES):
+    for row in range(tl.program_id(0), M, tl.num_programs(0)):
         offs = tl.cast(row, tl.int64) * N + cols
         h = tl.load(h_ptr + offs, mask, 0.0).to(tl.float32)
         dy = tl.load(dy_ptr + offs, mask, 0.0).to(tl.float32)
@@ -61,16 +60,9 @@ def rms_norm_backward_kernel(
         tl.atomic_add(dw_ptr + cols, dw, mask, sem="relaxed")
 
 
-def backward_plan(h: torch.Tensor) -> tuple[int, dict[str, int]]:
-    """Return how many programs share the rows of `h`, and the backward launch's options."""
-    BLOCK = triton.next_power_of_2(h.shape[1])
-    # Load up to two rows ahead, of three tensors, within 48 KB of shared memory.
-    stages = 1 + min(2, 16384 // (BLOCK * h.element_size()))
-    options = {"BLOCK": BLOCK, "STAGES": stages, "num_warps": min(max(BLOCK // 512, 1), 16)}
-    if triton.knobs.runtime.interpret:
-        return min(len(h), 3), options
-    sms = torch.cuda.get_device_properties(h.device).multi_processor_count
-    return min(len(h), sms * 16 // options["num_warps"]), options  # 16 warps fill an SM here
+def warps(BLOCK: int) -> int:
+    """Return the `num_warps` of a launch: a longer row is spread over more threads."""
+    return min(max(BLOCK // 512, 1), 16)
 
 
 class RMSNorm(torch.autograd.Function):
@@ -81,9 +73,8 @@ class RMSNorm(torch.autograd.Function):
         M, y = x.numel() // N, torch.empty_like(x)
         h = None if res is None else torch.empty_like(x)
         BLOCK = triton.next_power_of_2(N)
-        warps = min(max(BLOCK // 512, 1), 16)  # 16 elements a thread: timed on an H100
         with torch.cuda.device(x.get_device()):
-            rms_norm_kernel[(M,)](x, res, w, y, h, N, eps, BLOCK, num_warps=warps)
+            rms_norm_kernel[(M,)](x, res, w, y, h, N, eps, BLOCK, num_warps=warps(BLOCK))
         ctx.save_for_backward(x if h is None else h, w)
         ctx.scalars = M, N, eps
         return y if h is None else (y, h)
@@ -96,9 +87,12 @@ class RMSNorm(torch.autograd.Function):
         dy, dh = dy.contiguous(), None if dh is None else dh.contiguous()
         (M, N, eps), dx = ctx.scalars, torch.empty_like(h)
         dw = None if w is None else torch.zeros_like(w, dtype=torch.float32)
-        programs, options = backward_plan(h.view(M, N))
+        P = min(triton.cdiv(M, 4), MAX_PROGRAMS)  # programs, which take several rows each
+        BLOCK = triton.next_power_of_2(N)
         with torch.cuda.device(h.get_device()):
-            rms_norm_backward_kernel[(programs,)](dy, dh, h, w, dx, dw, M, N, eps, **options)
+            rms_norm_backward_kernel[(P,)](
+                dy, dh, h, w, dx, dw, M, N, eps, BLOCK, num_warps=warps(BLOCK)
+            )
         # x and res enter only through their sum, so they have the same gradient.
         return dx, None if dh is None else dx, None if w is None else dw.to(w.dtype), None, None
 

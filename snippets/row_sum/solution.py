@@ -6,29 +6,23 @@ import triton
 import triton.language as tl
 
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
-TILE = 4096  # elements a step; like num_warps, chosen by timing on an H100
+WIDEST = 2048  # elements a step
+MAX_M = 2**31 - 1  # the most programs that a grid's first axis holds
 
 
 @triton.jit
-def row_sum_kernel(
-    x_ptr, out_ptr, M, N, stride_m, stride_n,
-    BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, STAGES: tl.constexpr,
-):  # fmt: skip
-    """Sum BLOCK_M rows of x, BLOCK_N columns at a time. x is (M, N) and strided; out is (M,).
-
-    STAGES is how many steps of the loop may be under way at once.
-    """
+def row_sum_kernel(x_ptr, out_ptr, N, stride_m, stride_n, BLOCK_N: tl.constexpr):
+    """Sum one row of x, BLOCK_N columns at a time. x is (M, N) and strided; out is (M,)."""
     # 64-bit indices and a 64-bit loop, so that nothing wraps in a tensor past 2**31 elements.
-    offs_m = tl.program_id(0).to(tl.int64) * BLOCK_M + tl.arange(0, BLOCK_M)
+    m = tl.program_id(0).to(tl.int64)
 
-    acc = tl.zeros((BLOCK_M, BLOCK_N), dtype=tl.float32)
-    for start in tl.range(0, tl.cast(N, tl.int64), BLOCK_N, num_stages=STAGES):
+    acc = tl.zeros((BLOCK_N,), dtype=tl.float32)  # a running sum for each lane
+    for start in range(0, tl.cast(N, tl.int64), BLOCK_N):
         offs_n = start + tl.arange(0, BLOCK_N).to(tl.int64)
-        x_ptrs = x_ptr + offs_m[:, None] * stride_m + offs_n[None, :] * stride_n
-        mask = (offs_m[:, None] < M) & (offs_n[None, :] < N)
-        acc += tl.load(x_ptrs, mask=mask, other=0.0).to(tl.float32)
+        x_ptrs = x_ptr + m * stride_m + offs_n * stride_n
+        acc += tl.load(x_ptrs, mask=offs_n < N, other=0.0).to(tl.float32)
 
-    tl.store(out_ptr + offs_m, tl.sum(acc, axis=1), mask=offs_m < M)
+    tl.store(out_ptr + m, tl.sum(acc, axis=0))
 
 
 def row_sum(input: torch.Tensor) -> torch.Tensor:
@@ -41,16 +35,16 @@ def row_sum(input: torch.Tensor) -> torch.Tensor:
         raise ValueError(f"the device is {input.device}: use a GPU, or set TRITON_INTERPRET=1")
     if input.numel() == 0:
         return input.new_zeros(input.shape[:-1])
-
-    out = input.new_empty(input.shape[:-1])
     x = input.reshape(-1, input.shape[-1])  # a view, unless the leading axes cannot be merged
     M, N = x.shape
-    BLOCK_N = min(triton.next_power_of_2(N), TILE)
-    BLOCK_M = TILE // BLOCK_N  # short rows share a program
-    STAGES = min(triton.cdiv(N, BLOCK_N), 4)
-    grid = (triton.cdiv(M, BLOCK_M),)
+    if M > MAX_M:  # more rows than one grid has programs
+        return torch.cat([row_sum(part) for part in x.split(MAX_M)]).view(input.shape[:-1])
+
+    out = input.new_empty(input.shape[:-1])
+    BLOCK_N = min(triton.next_power_of_2(N), WIDEST)
+    grid = (M,)
     with torch.cuda.device(x.get_device()):  # Triton launches on the current GPU, not the tensor's
-        row_sum_kernel[grid](x, out, M, N, *x.stride(), BLOCK_M, BLOCK_N, STAGES, num_warps=8)
+        row_sum_kernel[grid](x, out, N, *x.stride(), BLOCK_N)
     return out
 
 

@@ -53,8 +53,8 @@ SPEC = Spec(
             (1, 2**31 - 1), fill=rows.SMALL_INTEGERS, gpu_only=True, advisory=True, slices=one_row
         ),
     ],
-    trace=CASES.one((5, 10)),
-    trace_constants={"BLOCK_M": 2, "BLOCK_N": 4},
+    trace=CASES.one((3, 10)),
+    trace_constants={"BLOCK_N": 4},
     rules=Rules(grid_rank=1, max_launches=1, uncopied=("input",), uncopied_axes=2),
 )
 
@@ -67,7 +67,7 @@ MISTAKES = [
     ),
     Mistake(
         "A mask that does not move with the loop",
-        {"(offs_n[None, :] < N)": "(tl.arange(0, BLOCK_N)[None, :] < N)"},
+        {"mask=offs_n < N": "mask=tl.arange(0, BLOCK_N) < N"},
         "out-of-bounds",
         "The mask is right for the first step. In the last step it is all true, and reads on past "
         "the end of the row.",
@@ -84,10 +84,10 @@ MISTAKES = [
     ),
     Mistake(
         "Summing the wrong axis",
-        {"axis=1": "axis=0"},
+        {"axis=0": "axis=1"},
         "compile-error",
-        "`axis` names the axis that disappears. Summing axis 0 leaves one number for each column "
-        "of the tile, which does not fit a pointer for each row.",
+        "`axis` counts the block's axes, and not the tensor's. A row runs along axis 1 of `x`, but "
+        "the accumulator has only axis 0.",
     ),
 ]
 

@@ -6,10 +6,8 @@ import triton
 import triton.language as tl
 
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
-TILE = 2048  # the fewest elements a program; like num_warps, chosen by timing on an H100
+TILE = 2048  # the fewest elements a program
 MAX_N = 2**16  # a row is one block; past half of this it already spills from registers
-MAX_WARPS = 16 if torch.version.hip else 32  # 1024 threads; AMD's warps have 64
-LOG2_E = tl.constexpr(1.4426950408889634)  # exp(x) is exp2(x * LOG2_E)
 
 
 @triton.jit
@@ -25,8 +23,8 @@ def softmax_kernel(
     x_ptrs = x_ptr + offs_m[:, None] * stride_m + offs_n[None, :] * stride_n
     x = tl.load(x_ptrs, mask=mask, other=float("-inf")).to(tl.float32)  # (BLOCK_M, BLOCK_N)
     shifted = x - tl.max(x, axis=1)[:, None]
-    weights = tl.exp2(shifted * LOG2_E)  # at most 1, so nothing overflows
-    out = weights * (1 / tl.sum(weights, axis=1))[:, None]
+    weights = tl.exp(shifted)  # at most 1, so nothing overflows
+    out = weights / tl.sum(weights, axis=1)[:, None]
     tl.store(out_ptr + offs_m[:, None] * N + offs_n[None, :], out, mask=mask)
 
 
@@ -47,7 +45,7 @@ def softmax(input: torch.Tensor, dim: int = -1) -> torch.Tensor:
 
     BLOCK_N = triton.next_power_of_2(N)
     BLOCK_M = max(TILE // BLOCK_N, 1)  # short rows share a program
-    num_warps = min(max(BLOCK_N // 1024, 4), MAX_WARPS)
+    num_warps = min(max(BLOCK_N // 1024, 4), 16)
     grid = (triton.cdiv(M, BLOCK_M),)
     with torch.cuda.device(x.get_device()):  # Triton launches on the current GPU, not the tensor's
         softmax_kernel[grid](x, out, M, N, *x.stride(), BLOCK_M, BLOCK_N, num_warps=num_warps)

@@ -10,7 +10,7 @@ import pytest
 
 from tests.grader.styles import Style
 
-LONG_ROW = "    last = (N - 1) // BLOCK_N * BLOCK_N\n"
+LONG_ROW = "    top = LOWEST"
 TILE = "tile_m, tile_n = first_m + place % height, place // height"
 PID = "tl.program_id(0)"
 GROUPED_C = "    c = mat_a.new_empty((M, N))\n"

@@ -166,7 +166,7 @@ def test_with_no_cause_the_inputs_of_the_element_are_shown():
         ),
         (
             "softmax",
-            {'other=float("-inf")': "other=tl.sin(0.5 * N)", "* LOG2_E)": "* LOG2_E * 1.01)"},
+            {'other=float("-inf")': "other=tl.sin(0.5 * N)", "(shifted)": "(shifted * 1.01)"},
             "x = tl.load",
             "tl.sum(",
         ),
@@ -209,7 +209,7 @@ def test_an_overflow_that_only_a_huge_case_shows_is_a_warning(slug, on_line):
 
 def test_a_harmless_nan_is_not_blamed():
     """The rows past M are all -inf, so the line above makes NaNs first."""
-    edits = {"tl.exp2(shifted * LOG2_E)": "tl.exp2(tl.sqrt(shifted - 3.5 * M))"}
+    edits = {"tl.exp(shifted)": "tl.exp(tl.sqrt(shifted - 3.5 * M))"}
     style = STYLES["Style"]("softmax", edits)
     line = style.source().partition("tl.sqrt")[0].count("\n") + 1
     assert f"is born on line {line}, of " in judged(style).errors[0].message
