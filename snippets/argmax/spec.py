@@ -12,9 +12,11 @@ from triton_katas.spec import (
     Big,
     Bug,
     Expect,
+    Faster,
     Mistake,
     Rules,
     Spec,
+    Step,
     Tensor,
     integers,
     normal,
@@ -138,4 +140,20 @@ BENCH = Bench(
         CASES.workload(64, 128256, "float32", 8),
     ],
     peers=common.torch_peers(eager),
+)
+
+FASTER = Faster(
+    [
+        Step(
+            "Pipelining",
+            {
+                "range(0, tl.cast(N, tl.int64), BLOCK_N)": (
+                    "tl.range(0, tl.cast(N, tl.int64), BLOCK_N, num_stages=3)"
+                )
+            },
+            "As in [`row_sum`](row_sum.md#going-faster), later blocks are loading while this one "
+            "is compared.",
+        ),
+    ],
+    workload=3,
 )

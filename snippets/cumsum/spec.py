@@ -5,7 +5,19 @@ from typing import Any
 import numpy as np
 
 from triton_katas.families import common, rows
-from triton_katas.spec import Array, Bench, Expect, Mistake, Rules, Spec, normal, planted, uniform
+from triton_katas.spec import (
+    Array,
+    Bench,
+    Expect,
+    Faster,
+    Mistake,
+    Rules,
+    Spec,
+    Step,
+    normal,
+    planted,
+    uniform,
+)
 
 
 def reference(input: Array, dim: int) -> Expect:
@@ -70,4 +82,20 @@ BENCH = Bench(
         CASES.workload(1, 2**22, "float32"),
     ],
     peers=common.torch_peers(eager),
+)
+
+FASTER = Faster(
+    [
+        Step(
+            "Pipelining",
+            {
+                "range(0, tl.cast(N, tl.int64), BLOCK_N)": (
+                    "tl.range(0, tl.cast(N, tl.int64), BLOCK_N, num_stages=3)"
+                )
+            },
+            "The carry makes each scan wait for the one before, but the loads need not wait. They "
+            "start early, as in [`row_sum`](row_sum.md#going-faster).",
+        ),
+    ],
+    workload=1,
 )

@@ -8,7 +8,20 @@ from typing import Any
 import numpy as np
 
 from triton_katas.families import common, pointwise
-from triton_katas.spec import Array, Bench, Bug, Case, Expect, Mistake, Rules, Spec, Tensor, uniform
+from triton_katas.spec import (
+    Array,
+    Bench,
+    Bug,
+    Case,
+    Expect,
+    Faster,
+    Mistake,
+    Rules,
+    Spec,
+    Step,
+    Tensor,
+    uniform,
+)
 
 SIGMAS = 6
 SAMPLE = 16411
@@ -166,4 +179,25 @@ BENCH = Bench(
     ],
     peers=common.torch_peers(eager),
     verify=verify_timed,
+)
+
+FASTER = Faster(
+    [
+        Step(
+            "Four draws from a counter",
+            {
+                "    draws = tl.rand(seed, offs)": (
+                    "    counters = pid * (BLOCK // 4) + tl.arange(0, BLOCK // 4)\n"
+                    "    r0, r1, r2, r3 = tl.rand4x(seed, counters)  # each (BLOCK // 4,)\n"
+                    "    draws = tl.interleave(tl.interleave(r0, r2), tl.interleave(r1, r3))"
+                ),
+                "; an element's position is its counter": "",
+            },
+            "A run of Philox yields four numbers, of which `tl.rand` throws three away. "
+            "`tl.rand4x` returns them as four blocks, and `tl.interleave(a, b)` zips two blocks "
+            "into `a[0], b[0], a[1], b[1], ...`. So element `i` takes number `i % 4` of counter `i "
+            "// 4`. The mask is another one, and just as fair.",
+        ),
+    ],
+    workload=0,
 )

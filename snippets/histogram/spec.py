@@ -12,10 +12,12 @@ from triton_katas.spec import (
     Big,
     Case,
     Expect,
+    Faster,
     Mistake,
     Peer,
     Rules,
     Spec,
+    Step,
     Tensor,
     Waste,
     Workload,
@@ -159,4 +161,34 @@ BENCH = Bench(
         Peer("torch.histc", histc),
         Peer("torch.compile", scatter, compiled=True),
     ],
+)
+
+FASTER = Faster(
+    [
+        Step(
+            "Count on the chip first",
+            {
+                "copies, BLOCK: tl.constexpr):": (
+                    "copies, BLOCK: tl.constexpr, FEW: tl.constexpr):"
+                ),
+                '    tl.atomic_add(copy_ptr + x, 1, mask=counted, sem="relaxed")\n': (
+                    "    if FEW:\n"
+                    "        local = tl.histogram(x.to(tl.int32), FEW, mask=counted)  # (FEW,)\n"
+                    "        each = tl.arange(0, FEW)\n"
+                    '        tl.atomic_add(copy_ptr + each, local, each < bins, sem="relaxed")\n'
+                    "    else:\n"
+                    '        tl.atomic_add(copy_ptr + x, 1, mask=counted, sem="relaxed")\n'
+                ),
+                "    grid = ": (
+                    "    FEW = max(triton.next_power_of_2(bins), 32) if bins <= 512 else 0\n"
+                    "    grid = "
+                ),
+                "BLOCK, num_warps": "BLOCK, FEW, num_warps",
+            },
+            "`tl.histogram` counts an int32 block on the chip, and returns one count a bin. The "
+            "program then needs an atomic for each bin, and not for each value. Its work for each "
+            "value grows with the number of bins, so it serves only when they are few.",
+        ),
+    ],
+    workload=2,
 )

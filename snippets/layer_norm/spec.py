@@ -13,9 +13,11 @@ from triton_katas.spec import (
     Bug,
     Case,
     Expect,
+    Faster,
     Mistake,
     Rules,
     Spec,
+    Step,
     Tensor,
     ends,
     normal,
@@ -155,4 +157,26 @@ BENCH = Bench(
         (2 * nbytes(TIMED), 3 * nbytes(TIMED)),
     ),
     peers=training.peers(eager, liger),
+)
+
+FASTER = Faster(
+    [
+        Step(
+            "Pipelining",
+            {
+                "range(pid, M, tl.num_programs(0))": (
+                    "tl.range(pid, M, tl.num_programs(0), num_stages=3 if BLOCK <= 4096 else 1)"
+                )
+            },
+            "As in [`row_sum`](row_sum.md#going-faster), later rows are loading while this one is "
+            "summed. They wait in shared memory, which has no room for very long ones.",
+        ),
+        Step(
+            "One wave of programs",
+            {"MAX_PROGRAMS = 512": "MAX_PROGRAMS = 264"},
+            "That is two for each of an H100's 132 multiprocessors. They all start at once and end "
+            "together, and leave fewer shares to add up.",
+        ),
+    ],
+    workload=1,
 )

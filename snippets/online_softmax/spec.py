@@ -4,7 +4,7 @@ import numpy as np
 
 from triton_katas.families import softmax
 from triton_katas.families.softmax import CASES
-from triton_katas.spec import Array, Bench, Mistake, Rules, Spec, normal, planted
+from triton_katas.spec import Array, Bench, Faster, Mistake, Rules, Spec, Step, normal, planted
 
 LONG = (2, 70_001)
 
@@ -71,4 +71,61 @@ BENCH = Bench(
         CASES.workload(2048, 50257, "bfloat16"),
     ],
     peers=softmax.PEERS,
+)
+
+FASTER = Faster(
+    [
+        Step(
+            "Wider blocks",
+            {
+                "WIDEST = 4096": "WIDEST = 32768",
+                "    grid = ": (
+                    "    warps = min(max(BLOCK_N // 1024, 1), 16 if torch.version.hip else 32)\n"
+                    "    grid = "
+                ),
+                "num_warps=8": "num_warps=warps",
+            },
+            "A wide program fills a multiprocessor, so fewer rows are under way at once. More of "
+            "each is then still in the L2 cache when the second loop wants it.",
+        ),
+        Step(
+            "The second loop backwards",
+            {
+                "whole row\n        offs_n = start + lanes": (
+                    "whole row\n        offs_n = (N - 1) // BLOCK_N * BLOCK_N - start + lanes"
+                )
+            },
+            "The blocks that were read last are the likeliest to be in the cache still, so ask for "
+            "those first.",
+        ),
+        Step(
+            "Hints for the cache",
+            {
+                "other=0.0).to(tl.float32)": (
+                    'eviction_policy="evict_first")\n        x = x.to(tl.float32)'
+                ),
+                "/ total, offs_n < N)": '/ total, offs_n < N, eviction_policy="evict_first")',
+            },
+            "`evict_first` tells the cache that this data will not be wanted again, which leaves "
+            "room for the blocks that will.",
+        ),
+        Step(
+            "Cheaper arithmetic",
+            {
+                "\n\n@triton.jit": (
+                    "LOG2_E = tl.constexpr(1.4426950408889634)  # exp(x) is exp2(x * LOG2_E)\n"
+                    "\n"
+                    "\n"
+                    "@triton.jit"
+                ),
+                "tl.exp(x - new_top)": "tl.exp2((x - new_top) * LOG2_E)",
+                "x = x.to(tl.float32)": (
+                    "out = tl.exp2((x.to(tl.float32) - top) * LOG2_E) * (1 / total)"
+                ),
+                "tl.exp(x - top) / total": "out",
+            },
+            "Powers of two, and one division a row, as in [`softmax`](softmax.md#going-faster).",
+        ),
+    ],
+    workload=0,
 )

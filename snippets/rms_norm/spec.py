@@ -14,9 +14,11 @@ from triton_katas.spec import (
     Big,
     Case,
     Expect,
+    Faster,
     Mistake,
     Rules,
     Spec,
+    Step,
     Tensor,
     ends,
     normal,
@@ -153,4 +155,25 @@ BENCH = Bench(
         (4 * nbytes(TIMED), 4 * nbytes(TIMED)),
     ),
     peers=training.peers(eager, liger),
+)
+
+FASTER = Faster(
+    [
+        Step(
+            "Pipelining",
+            {
+                "in range(": "in tl.range(",
+                "tl.num_programs(0))": "tl.num_programs(0), num_stages=3 if BLOCK <= 4096 else 1)",
+            },
+            "As in [`row_sum`](row_sum.md#going-faster), later rows are loading while this one is "
+            "summed. They wait in shared memory, which has no room for very long ones.",
+        ),
+        Step(
+            "One wave of programs",
+            {"MAX_PROGRAMS = 512": "MAX_PROGRAMS = 264"},
+            "That is two for each of an H100's 132 multiprocessors. They all start at once and end "
+            "together, and leave fewer shares to add up.",
+        ),
+    ],
+    workload=1,
 )

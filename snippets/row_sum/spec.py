@@ -11,9 +11,11 @@ from triton_katas.spec import (
     Bench,
     Big,
     Expect,
+    Faster,
     Mistake,
     Rules,
     Spec,
+    Step,
     normal,
     planted,
     uniform,
@@ -99,4 +101,30 @@ BENCH = Bench(
         CASES.workload(64, 2**20, "float32", 4),
     ],
     peers=common.torch_peers(eager),
+)
+
+FASTER = Faster(
+    [
+        Step(
+            "Wider steps",
+            {
+                "WIDEST = 2048": "WIDEST = 4096",
+                "*x.stride(), BLOCK_N)": "*x.stride(), BLOCK_N, num_warps=8)",
+            },
+            "With few rows there are few programs, so each must ask memory for more at a time. "
+            "Twice the threads load twice the block.",
+        ),
+        Step(
+            "Pipelining",
+            {
+                "range(0, tl.cast(N, tl.int64), BLOCK_N)": (
+                    "tl.range(0, tl.cast(N, tl.int64), BLOCK_N, num_stages=4)"
+                )
+            },
+            "Each step of the loop waits for its load, which takes hundreds of cycles. `tl.range` "
+            "is `range` with options, and `num_stages` makes Triton start the loads of later steps "
+            "early. They wait in shared memory until their turn.",
+        ),
+    ],
+    workload=3,
 )

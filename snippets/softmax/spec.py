@@ -2,7 +2,7 @@
 
 from triton_katas.families import rows, softmax
 from triton_katas.families.softmax import CASES
-from triton_katas.spec import Bench, Bug, Mistake, Rules, Spec, normal
+from triton_katas.spec import Bench, Bug, Faster, Mistake, Rules, Spec, Step, normal
 
 SPEC = Spec(
     reference=softmax.reference,
@@ -74,4 +74,40 @@ BENCH = Bench(
         CASES.workload(65536, 1024, "float32"),
     ],
     peers=softmax.PEERS,
+)
+
+FASTER = Faster(
+    [
+        Step(
+            "One division a row",
+            {
+                "weights / tl.sum(weights, axis=1)[:, None]": (
+                    "weights * (1 / tl.sum(weights, axis=1))[:, None]"
+                )
+            },
+            "Each element then needs only a multiplication, which is cheaper.",
+        ),
+        Step(
+            "Powers of two",
+            {
+                "\n\n@triton.jit": (
+                    "LOG2_E = tl.constexpr(1.4426950408889634)  # exp(x) is exp2(x * LOG2_E)\n"
+                    "\n"
+                    "\n"
+                    "@triton.jit"
+                ),
+                "tl.exp(shifted)": "tl.exp2(shifted * LOG2_E)",
+            },
+            "The GPU has an instruction for $2^x$. `tl.exp` is built on it, but spends more "
+            "instructions on results below $2^{-126}$, which `tl.exp2` rounds to 0.",
+        ),
+        Step(
+            "More threads for a long row",
+            {"4), 16)": "4), 16 if torch.version.hip else 32)"},
+            "A long row has a multiprocessor to itself, so only its own warps can hide one "
+            "another's waits. A program may have 1,024 threads, which is 32 of NVIDIA's warps and "
+            "16 of AMD's.",
+        ),
+    ],
+    workload=1,
 )
