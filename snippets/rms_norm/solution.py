@@ -44,6 +44,7 @@ def rms_norm_backward_kernel(
     cols = tl.arange(0, BLOCK)
     mask = cols < N
     w = 1.0 if w_ptr is None else tl.load(w_ptr + cols, mask, 0.0)
+    eps = tl.cast(eps, tl.float32)  # torch.compile passes a float64, which dw could not take
     dw = tl.zeros((BLOCK,), dtype=tl.float32)
     for row in range(tl.program_id(0), M, tl.num_programs(0)):
         offs = tl.cast(row, tl.int64) * N + cols
