@@ -154,8 +154,8 @@ BUGS = [
     Bug(
         "The same counters in every program",
         "Stripes in the activations",
-        "The share of zeros is right, yet the model overfits as if it had no dropout. In a plot of "
-        "the activations, with a row of 4,096 for each token, the zeros form vertical stripes.",
+        "The share of zeros is right. But in a plot of the activations, with a row of 4,096 for "
+        "each token, the zeros form vertical stripes.",
         "A random number here is a function of a seed and one more thing. Compare that thing in "
         "programs 0 and 1.",
     ),

@@ -99,7 +99,7 @@ BUGS = [
         "A grid that rounds down",
         "The end of the output is junk",
         "It is perfect for `n = 1024` and `n = 4096`. For `n = 5000` it starts well, but the end "
-        "is junk, and not the same junk each time.",
+        "is junk.",
         "Work out by hand how many programs run for `n = 5000`, and which elements each one "
         "writes.",
     ),

@@ -68,9 +68,10 @@ MISTAKES = [
 BUGS = [
     Bug(
         "No mask on the bias",
-        "Right answers, and a crash a week",
-        "Every result that we have compared is right. About once a week, a server dies of an "
-        "illegal memory access, always in the classifier, which has 1,000 outputs.",
+        "Right answers, and a rare crash",
+        "Every result that we have compared is right. But since we packed all our parameters into "
+        "one buffer, a server sometimes dies of an illegal memory access, always in the last "
+        "layer, which has 1,000 outputs.",
         "A value can be read and then thrown away. Check each access against its own tensor's "
         "size.",
     ),
