@@ -143,7 +143,8 @@ BUGS = [
         "The variance in one pass",
         "A shift that should not matter does",
         "Our inputs are raw float32 sensor readings, near 3,000 and about 1 apart. Rows come out "
-        "with the wrong spread. If we subtract 3,000 first, all is well.",
+        "with the wrong spread, some hundreds of times too wide, and a few are NaN. If we subtract "
+        "3,000 first, all is well.",
         "Every formula in the file is right on paper. float32 keeps about seven digits: where are "
         "more needed?",
     ),
