@@ -35,6 +35,7 @@ def flash_attention_kernel(
     q and out are (B, H, L, D), in blocks of (1, 1, BLOCK_M, BLOCK_D). k and v are
     (B, H / group, S, D), in blocks of (1, 1, BLOCK_N, BLOCK_D).
     """
+    scale = tl.cast(scale, tl.float32)  # torch.compile passes a float64
     pid, tiles = tl.program_id(0), tl.cdiv(L, BLOCK_M)
     head, m = pid // tiles, pid % tiles * BLOCK_M
     b, h = head // H, head % H

@@ -37,6 +37,7 @@ def flash_attention_kernel(
     (B, H / group, S, D), in blocks of (1, 1, BLOCK_N, BLOCK_D).
     lse, (B, H, L) in blocks of (1, 1, BLOCK_M), gets log of each row's sum of exp(score * scale).
     """
+    scale = tl.cast(scale, tl.float32)  # torch.compile passes a float64
     pid, tiles = tl.program_id(0), tl.cdiv(L, BLOCK_M)
     head, m = pid // tiles, pid % tiles * BLOCK_M
     b, h = head // H, head % H
@@ -73,6 +74,7 @@ def query_gradient_kernel(
 
     delta, shaped like lse, gets each row's sum of dout * out.
     """
+    scale = tl.cast(scale, tl.float32)  # torch.compile passes a float64
     pid, tiles = tl.program_id(0), tl.cdiv(L, BLOCK_M)
     head, m = pid // tiles, pid % tiles * BLOCK_M
     b, h = head // H, head % H
@@ -106,6 +108,7 @@ def flash_attention_backward_kernel(
 
     The grid is 1-D: B * (H / group) * cdiv(S, BLOCK_N) programs.
     """
+    scale = tl.cast(scale, tl.float32)  # torch.compile passes a float64
     pid, tiles = tl.program_id(0), tl.cdiv(S, BLOCK_N)
     head, n = pid // tiles, pid % tiles * BLOCK_N
     b, h_kv = head // (H // group), head % (H // group)

@@ -6,9 +6,9 @@ import triton
 import triton.language as tl
 
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
-# The fastest of those timed on an H100. A block of keys takes about TILE_BYTES.
 OPTIONS = {"num_warps": 2, "num_stages": 2}
-TILE_BYTES = 8192
+TILE_BYTES = 8192  # about the size of a block of keys
+# A split has at least SPLIT_TOKENS tokens, and splitting stops at about PROGRAMS programs.
 SPLIT_TOKENS, MAX_SPLITS, PROGRAMS = 512, 128, 8192
 LOWEST = tl.constexpr(-3.4028234663852886e38)  # of float32: finite, since -inf - -inf is NaN
 
@@ -29,6 +29,7 @@ def paged_decode_kernel(
     and the log of its sum of weights to lse, (B, H, splits). q, parts and lse are contiguous.
     BLOCK_G >= GROUP and BLOCK_D >= D.
     """
+    scale = tl.cast(scale, tl.float32)  # torch.compile passes a float64
     pid, split, splits = tl.program_id(0).to(tl.int64), tl.program_id(1), tl.num_programs(1)
     b, head = pid // H_KV, pid % H_KV
     length = tl.minimum(tl.maximum(tl.load(lens_ptr + b), 0), capacity).to(tl.int32)

@@ -124,7 +124,7 @@ FASTER = Faster(
                 "tl.exp(lse": "tl.exp2(lse",
             },
             "As in [`flash_attention`](flash_attention.md#going-faster). It saves arithmetic, "
-            "which counts for little in a kernel that waits on memory.",
+            "and reads the same bytes.",
         ),
     ]
 )
