@@ -1,6 +1,10 @@
 """Compiling with no GPU."""
 
 import linecache
+import os
+import tempfile
+from pathlib import Path
+from unittest import mock
 
 import torch
 import triton
@@ -57,6 +61,26 @@ def check_a_full_compile_agrees_and_says_more():
     assert [report.shared for report in quick] == [report.shared for report in full]
     for report, family in zip(full, ("mma.sync", "wgmma", "v_mfma"), strict=True):
         assert report.matrix.startswith(family) and report.registers > 8 and report.spills == 0
+
+
+def check_an_allocation_is_kept_until_what_decides_it_changes():
+    def shared(size=32, dtype=torch.float16, target="sm_90", **options):
+        with offline.compiling(target) as reports:
+            dot_kernel[(1,)](torch.empty(16, dtype=dtype, device="cuda"), 64, size, **options)
+        return reports[0].shared
+
+    with tempfile.TemporaryDirectory() as folder, triton.knobs.cache.scope():
+        triton.knobs.cache.dir = folder
+        real = shared()
+        (entry,) = Path(folder).glob("*/allocation.json")
+        entry.write_text("[7, null]")
+        assert real > 7 and shared() == 7
+        changes = [{"size": 64}, {"dtype": torch.float32}, {"target": "sm_80"}, {"num_warps": 2}]
+        assert 7 not in [shared(**change) for change in changes]
+        with mock.patch.dict(os.environ, DISABLE_MMA_V3="1"):
+            assert shared() != 7
+        entry.write_text("[7")
+        assert shared() == real
 
 
 def check_shared_memory_is_judged_by_target():

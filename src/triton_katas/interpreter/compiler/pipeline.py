@@ -4,18 +4,17 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from dataclasses import replace
 from io import StringIO
 from typing import Any
 from unittest import mock
 
 import triton
-from triton._C import libtriton
 from triton.compiler import make_backend
 
 from triton_katas.errors import Code
-from triton_katas.interpreter.compiler import assembler, binaries, control
+from triton_katas.interpreter.compiler import allocation, assembler, binaries, control
 from triton_katas.interpreter.compiler.reports import Compiled, Refusal, blank_report, explained
 from triton_katas.interpreter.compiler.specialising import specialised
 from triton_katas.interpreter.core.launches import Launch
@@ -24,10 +23,6 @@ from triton_katas.interpreter.core.watching import state
 from triton_katas.interpreter.device.driver import gpu_target
 
 _TENSOR_MEMORY_COLUMNS = 512
-
-
-class _Allocated(BaseException):
-    """Leaves the compiler once it has laid out shared memory."""
 
 
 def compile_launch(
@@ -67,11 +62,11 @@ def _compiled(report: Compiled, source: Any, options: Any, target: Target, full:
         return triton.compile(source, target=gpu_target(target), options=options.__dict__)
 
     try:
-        with _stopping_at_allocation(target, stop=not full), assembler.keeping_ptx():
+        with nullcontext() if full else allocation.stopping(target), assembler.keeping_ptx():
             binary = build()
         shared, columns = binary.metadata.shared, getattr(binary.metadata, "tmem_size", None)
         report = replace(report, **binaries.inspect(binary, target)) if full else report
-    except _Allocated as stop:
+    except allocation.Allocated as stop:
         shared, columns = stop.args
     report = replace(report, shared=shared)
     if shared > target.shared:
@@ -82,33 +77,6 @@ def _compiled(report: Compiled, source: Any, options: Any, target: Target, full:
         return report
     message = f"One program needs {need}. Use smaller blocks or fewer stages."
     return replace(report, refusal=Refusal(Code.SHARED_MEMORY, message, report.call_line, True))
-
-
-@contextmanager
-def _stopping_at_allocation(target: Target, stop: bool) -> Iterator[None]:
-    """Cut the pipeline just before lowering to LLVM, where large tiles take nearly all the time."""
-    if not stop:
-        yield
-        return
-    backend = type(make_backend(gpu_target(target)))
-    vendor = libtriton.nvidia if target.backend == "cuda" else libtriton.amd
-    make_llir = backend.make_llir
-
-    def until_allocated(*args: Any) -> Any:
-        module = next(arg for arg in args if hasattr(arg, "get_int_attr"))
-
-        def run_passes_so_far(passes: Any, *_: Any) -> None:
-            passes.run(module, "allocate")
-            names = ("ttg.shared", "ttg.tensor_memory_size")
-            raise _Allocated(*(module.get_int_attr(name) for name in names))
-
-        with mock.patch.object(vendor.passes.ttgpuir, "add_to_llvmir", run_passes_so_far):
-            return make_llir(*args)
-
-    static = isinstance(vars(backend)["make_llir"], staticmethod)
-    replacement = staticmethod(until_allocated) if static else until_allocated
-    with mock.patch.object(backend, "make_llir", replacement):
-        yield
 
 
 @contextmanager
