@@ -9,14 +9,19 @@ from typing import Any
 
 def parse(function: Callable[..., Any]) -> ast.FunctionDef:
     """Return a fresh syntax tree of the function, with its file's line numbers."""
+    tree = ast.parse(_source(function))
+    return next(node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
+
+
+@cache
+def _source(function: Callable[..., Any]) -> str:
+    """Return the function's text, after as many lines as its file has before it."""
     try:
         lines, first = inspect.getsourcelines(function)
     except OSError as error:
         raise ValueError("@jit functions should be defined in a Python file") from error
-    text = "".join(lines)
-    nested = text[0].isspace()  # dedenting would trip over comments and strings at the margin
-    tree = ast.increment_lineno(ast.parse("if 1:\n" * nested + text), first - 1 - nested)
-    return next(node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
+    nested = lines[0][0].isspace()  # dedenting would trip over comments and strings at the margin
+    return "\n" * (first - 1 - nested) + "if 1:\n" * nested + "".join(lines)
 
 
 definition = cache(parse)

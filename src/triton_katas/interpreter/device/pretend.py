@@ -29,6 +29,12 @@ _WHERE: dict[Any, Callable[[bool], Any]] = {
     torch.Tensor.is_cpu.__get__: lambda host: host,  # type: ignore[attr-defined]
     torch.Tensor.get_device: lambda host: -1 if host else 0,
 }
+# Whose answers are the same on any device. Every launch asks these of each tensor.
+_ANYWHERE = frozenset(
+    [getattr(torch.Tensor, name).__get__ for name in ("shape", "dtype", "ndim", "requires_grad")]
+    + [getattr(torch.Tensor, name) for name in ("stride", "size", "dim", "numel", "data_ptr")]
+    + [torch.Tensor.element_size, torch.Tensor.is_floating_point, torch.Tensor.numpy]
+)
 _ONE_DEVICE = frozenset(
     {"allclose", "isclose", "equal", "matmul", "mm", "mv", "bmm", "addmm", "linear", "where"}
     | {"add", "sub", "mul", "div", "eq", "__eq__", "__matmul__", "cat", "stack"}
@@ -104,6 +110,8 @@ class _Pretence(TorchFunctionMode):
         self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         kwargs = dict(kwargs or {})
+        if func in _ANYWHERE:
+            return func(*args, **kwargs)
         if func in _WHERE and args[0].is_cpu:
             return _WHERE[func](on_host(args[0]))
         if func in _METHODS:

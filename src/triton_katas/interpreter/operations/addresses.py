@@ -39,7 +39,8 @@ class AddressSpace:
     def split(self, pointers: Array) -> Iterator[tuple[Region | None, Array]]:
         """Yield each tensor that these pointers come from, with its lanes."""
         windows = (pointers + (1 << _WINDOW_BITS - 1)) >> _WINDOW_BITS
-        for window in np.unique(windows):
+        first = windows.ravel()[:1]
+        for window in first if (windows == first).all() else np.unique(windows):
             yield self.region_at(int(window) << _WINDOW_BITS), windows == window
 
     def owner(self, address: int) -> Region | None:

@@ -7,6 +7,7 @@ straight to the builder, and take the first one's result type.
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import triton.language as tl
 
 from triton_katas.interpreter.operations.builder import builder, semantic
@@ -26,16 +27,21 @@ _OPERATORS = {
     "__ge__": "create_icmpSGE",
 }
 _COMPARISONS = [getattr(builder, name) for name in _OPERATORS.values() if "cmp" in name]
+_WIDE = ("int32", "int64", "fp32")  # whose constants the builder makes with no cast
+_MOST_CONSTANTS = 2**12  # each index of a loop is one
 _Plan = Callable[[Any, Any], Any]
 
 
 def install() -> None:
     """Put the shortcuts in place. The language must already be bound to our builder."""
     tl.block_type.__init__ = _block_init(tl.block_type.__init__)
+    tl.block_type.with_element_ty = _retyping(tl.block_type.with_element_ty)
     tl.tensor.__init__ = _tensor_init(tl.tensor.__init__)
     tl.tensor.__getitem__ = _indexing(tl.tensor.__getitem__)
     for name, method in _OPERATORS.items():
         setattr(tl.tensor, name, _operator(getattr(tl.tensor, name), getattr(builder, method)))
+    semantic.broadcast_impl_value = _broadcasting(semantic.broadcast_impl_value)
+    semantic.scalar_constant = _constants(semantic.scalar_constant)
 
 
 def _block_init(init: Callable[..., None]) -> Callable[..., None]:
@@ -50,6 +56,17 @@ def _block_init(init: Callable[..., None]) -> Callable[..., None]:
             init(self, element_ty, shape)
             if key is not None:
                 known[key] = dict(self.__dict__)
+
+    return quick
+
+
+def _retyping(slow: Callable[..., Any]) -> Callable[..., Any]:
+    known: dict[tuple[str, str], Any] = {}
+
+    def quick(self: Any, scalar_ty: Any) -> Any:
+        if (key := (self.name, scalar_ty.name)) not in known:
+            known[key] = slow(self, scalar_ty)
+        return known[key]
 
     return quick
 
@@ -77,6 +94,48 @@ def _indexing(slow: Callable[..., Any]) -> Callable[..., Any]:
             known[key] = result.type
             return result
         return tl.tensor(Handle(self.handle.data.reshape(kind.shape.values), self.dtype), kind)
+
+    return quick
+
+
+def _broadcasting(slow: Callable[..., Any]) -> Callable[..., Any]:
+    plans: dict[tuple[str, str], list[Callable[[Any], Any]]] = {}
+
+    def quick(lhs: Any, rhs: Any) -> Any:
+        if plan := plans.get(key := (lhs.type.name, rhs.type.name)):
+            return plan[0](lhs), plan[1](rhs)
+        results = slow(lhs, rhs)
+        plans[key] = [*map(_spreader, (lhs, rhs), results)]
+        return results
+
+    return quick
+
+
+def _spreader(given: Any, spread: Any) -> Callable[[Any], Any]:
+    """Return what does to a tensor of this type what Triton did to this one."""
+    if spread is given:
+        return lambda tensor: tensor
+    kind, shape = spread.type, spread.handle.data.shape
+
+    def filled(tensor: Any) -> Any:
+        data = np.empty(shape, tensor.handle.data.dtype)
+        data[...] = tensor.handle.data
+        return tl.tensor(Handle(data, tensor.handle.dtype), kind)
+
+    return filled
+
+
+def _constants(slow: Callable[..., Any]) -> Callable[..., Any]:
+    known: dict[tuple[str, str], Any] = {}
+
+    def quick(value: Any, dtype: Any) -> Any:
+        if type(value) not in (int, float) or getattr(dtype, "name", "") not in _WIDE:
+            return slow(value, dtype)
+        if (key := (dtype.name, repr(value))) not in known:  # as text, -0.0 is not 0.0
+            if len(known) == _MOST_CONSTANTS:
+                known.clear()
+            known[key] = slow(value, dtype)
+        return known[key]
 
     return quick
 
