@@ -199,9 +199,11 @@ def _axes(session: Session, rules: Rules, call: Call) -> Iterator[Breach]:
 
 
 def _descriptors(session: Session, rules: Rules, call: Call) -> Iterator[Breach]:
+    if not rules.descriptors:
+        return
     # A kernel that makes its own descriptors is given pointers, and only its text tells them apart.
     makes_them = any(calls(session.submission.tree, "make_tensor_descriptor"))
-    for launch, region in _regions(call.forward if rules.descriptors else ()):
+    for launch, region in _regions(call.forward):
         if is_descriptor(launch.arguments.get(region.name)) or region.name not in launch.arguments:
             continue
         if len(region.shape) == 2 and (region.loads or region.stores):

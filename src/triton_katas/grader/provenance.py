@@ -72,18 +72,26 @@ class Provenance:
                 raise Rejected(Code.TORCH_DOES_THE_WORK, message, line)
 
     def _check_not_given(self, session: Session, answer: Array, inputs: Sequence[Array]) -> None:
-        if len(np.unique(answer)) < _TELLING or any(_same(answer, values) for values in inputs):
+        held = next((each for each in self.given if _same(answer, each[2])), None)
+        if held is None or len(np.unique(answer)) < _TELLING:
             return
-        for launch, region, values in self.given:
-            if _same(answer, values):
-                message = f"`{region.name}` holds the answer before the kernel runs."
-                raise Rejected(Code.TORCH_DOES_THE_WORK, message, session.launch_line(launch))
+        if not any(_same(answer, values) for values in inputs):
+            launch, region, _ = held
+            message = f"`{region.name}` holds the answer before the kernel runs."
+            raise Rejected(Code.TORCH_DOES_THE_WORK, message, session.launch_line(launch))
 
 
 def _among(values: Array, pools: Sequence[Array]) -> bool:
-    pool = np.concatenate([np.zeros(0), *(pool.ravel() for pool in pools)])
-    return bool((np.isin(values, pool) | np.isnan(values)).all())
+    """Return whether each of the values is a NaN, or in one of the pools."""
+    if any(np.array_equal(values.ravel(), pool.ravel(), equal_nan=True) for pool in pools):
+        return True  # as is usual, and with no sorting
+    wanted = np.sort(values[~np.isnan(values)])
+    pool = np.sort(np.concatenate([[np.nan], *(pool.ravel() for pool in pools)]))  # NaN goes last
+    return bool((pool[np.searchsorted(pool, wanted)] == wanted).all())
 
 
 def _same(a: Array, b: Array) -> bool:
-    return a.size == b.size and np.allclose(a.ravel(), b.ravel(), rtol=1e-3, atol=0, equal_nan=True)
+    return a.size == b.size and all(
+        np.allclose(a.ravel()[:count], b.ravel()[:count], rtol=1e-3, atol=0, equal_nan=True)
+        for count in (_TELLING, None)  # the first few values tell most tensors apart
+    )

@@ -103,6 +103,8 @@ def _recognise(session: Session, failure: Failure, mismatch: Mismatch) -> None:
 
 
 def _repair(session: Session, failure: Failure, birth: Cause | None, end: float) -> Cause | None:
+    if time.process_time() >= end:  # a browser has no timer that would stop the survey
+        return None
     rejected, probe, usual, edits = failure.rejected, failure.probe, math.inf, []
     with _within(end - time.process_time()):
         passing = survey(session, *failure.passed[:_SURVEYED][-2:]) if failure.passed else {}
