@@ -10,7 +10,7 @@ from triton_katas.evidence.cache import cached
 from triton_katas.submission.file import Submission
 from triton_katas.submission.syntax import uncommented
 
-_SEARCH = 4.0  # seconds: many of these take more than one edit, and the page gives the fix anyway
+_SEARCH = 1.5  # seconds: most of these take more than one edit, and the page gives the fix anyway
 Result = bool | Literal["error", "crash"]
 
 
@@ -64,6 +64,7 @@ def _finding(problem: Problem, mistake: spec.Mistake, source: str) -> tuple[str,
 def _plain_run(source: str, ran_on: str) -> Result:
     """Call `run()` as a learner would."""
     interpreted = ran_on == runner.INTERPRETER
+    runner.preload("interpreter", __name__)
     failure = "a known mistake's run() did not end"
     child = runner.Child("interpreter" if interpreted else "gpu", failure, runner.PATIENT)
     try:
