@@ -1,5 +1,6 @@
 """Set-up for all tests. This process never imports Triton: children do, each in its own mode."""
 
+import gc
 import os
 import re
 import shutil
@@ -23,8 +24,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 # A backward pass, an optimiser or torch.compile imports it, which takes each child two seconds.
+# And a child that calls a function of a test file imports that file, and so pytest.
 for mode in ("interpreter", "compiler"):
-    runner.preload(mode, "torch._dynamo")
+    runner.preload(mode, "torch._dynamo", "pytest", "triton_katas.grader.jobs")
+    runner.preload(mode, "triton_katas.grader.judge", "triton_katas.interpreter.launching.offline")
+gc.set_threshold(100_000)  # fingerprints keep many syntax trees, which each full collection walks
 
 INTERPRET = os.environ.get("TRITON_INTERPRET", "0")
 

@@ -15,7 +15,11 @@ def run(problem: catalog.Problem) -> SnippetRun:
 @functools.cache
 def _run(path: Path, text: str) -> SnippetRun:
     """The text is part of the key, so that `serve` reruns only a snippet that was edited."""
-    return run_snippet(path, gpu=runner.gpu_available())
+    if not (gpu := runner.gpu_available()):
+        # A backward pass or a custom operator would import Dynamo, for seconds in each child.
+        slow = ["torch._dynamo"] * ("torch.autograd" in text or "torch.library" in text)
+        runner.preload("interpreter", "triton_katas.interpreter.launching.interception", *slow)
+    return run_snippet(path, gpu=gpu)
 
 
 forget = _run.cache_clear

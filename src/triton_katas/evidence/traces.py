@@ -12,6 +12,7 @@ def picture(problem: Problem) -> tuple[str, ...]:
 
 
 def _picture(problem: Problem) -> tuple[str, str]:
+    runner.preload("interpreter", __name__, "triton_katas.trace.tracing")
     return runner.Child("interpreter", "its picture could not be drawn").call(_draw, problem)
 
 

@@ -29,6 +29,11 @@ _NARROW_PASSES = re.compile("tf32x3|bf16x[36]")
 _REGISTERS_SHARE = 0.2  # of the time limit; past it, the cost goes without registers and spills
 _OVERFLOW_SHARE = 0.1
 _OVERFLOW_MEMORY = 2**29  # bytes
+_BY_EITHER = ("grader.jobs", "interpreter.launching.interception", "interpreter.device.pretend")
+_IMPORTED_THERE: dict[runner.Mode, tuple[str, ...]] = {
+    "interpreter": (*_BY_EITHER, "grader.judge", "grader.overflow", "grader.cost.counting"),
+    "compiler": (*_BY_EITHER, "grader.compiling"),
+}
 
 
 def check_file(
@@ -114,8 +119,8 @@ class _Check:
         return emitted(job, Finding, "interpreter", limits)[:1]
 
     def _judged(self) -> Verdict:
-        runner.preload("interpreter", f"{__package__}.judge", f"{__package__}.cost.counting")
-        runner.preload("compiler", f"{__package__}.compiling")
+        for mode, modules in _IMPORTED_THERE.items():
+            runner.preload(mode, *(f"triton_katas.{module}" for module in modules))
         runner.warm("interpreter")
         if self.settings.run_first:  # someone is waiting, so let both start at once
             runner.warm("compiler")

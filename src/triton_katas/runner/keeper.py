@@ -23,7 +23,8 @@ import psutil
 from triton_katas.runner import child
 
 _GLUON = "triton.experimental.gluon"  # which a first launch imports
-_PRELOAD = ("numpy.random", "torch", "triton", "triton.runtime.interpreter", _GLUON)
+_NUMPY = ("numpy.random", "numpy.ma")  # which NumPy imports when they are first needed
+_PRELOAD = (*_NUMPY, "torch", "triton", "triton.runtime.interpreter", _GLUON)
 _PR_SET_CHILD_SUBREAPER = 36
 _POLL_SECONDS = 0.05
 _TURNS_A_CENSUS = 5  # finding the child's own children reads all of /proc
@@ -61,10 +62,12 @@ def _preparing(requests: socket.socket) -> Iterator[None]:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     signal.signal(signal.SIGALRM, lambda *_: hangup.poll(0) and os._exit(0))
     signal.setitimer(signal.ITIMER_REAL, _POLL_SECONDS, _POLL_SECONDS)
+    gc.disable()  # what an import makes lives on, so a collection would find next to nothing
     yield
     signal.setitimer(signal.ITIMER_REAL, 0)
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     gc.freeze()  # or every child's first collection copies all of these pages
+    gc.enable()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
 
 

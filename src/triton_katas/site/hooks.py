@@ -3,12 +3,14 @@
 So this module, which stays, holds on to nothing else of the package.
 """
 
+import gc
 import importlib
 import sys
 from pathlib import Path
 from typing import Any
 
 _PACKAGE = Path(__file__).resolve().parents[1]
+_OBJECTS_A_COLLECTION = 100_000  # a build keeps many syntax trees, which each full one would walk
 _serving = False
 _build: Any
 _imported: dict[Path, bytes] = {}
@@ -18,6 +20,7 @@ def on_startup(command: str, dirty: bool) -> None:
     """Note whether there will be more than one build."""
     global _serving
     _serving = command == "serve"
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
 
 
 def on_config(config: Any) -> None:

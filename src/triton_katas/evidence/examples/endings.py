@@ -28,6 +28,7 @@ _MODES: dict[Place, runner.Mode] = {
     "gpu-alone": "gpu",
     "gpu-record": "gpu",
 }
+_IMPORTED_THERE = (f"{__package__}.places", "triton_katas.interpreter.launching.interception")
 _ALONE = ("gpu-alone", "gpu-record")
 _MOST_THREADS = 8  # each child on a GPU takes some of its memory
 _FOLDERS = re.compile(r"(?<![\w.:/<>)\]])/(?:[\w.@+-]+/)+(?=[\w.-])")
@@ -89,6 +90,8 @@ def run_one(run: Run, *, gpu: bool) -> Result:
 def _run(
     name: str, wanted: str, fixed: bool, place: Place, script: str, files: dict[str, str]
 ) -> dict[str, str]:
+    if _MODES[place] != "gpu":  # the imports take several times as long as most examples
+        runner.preload(_MODES[place], __name__, *_IMPORTED_THERE)
     failure, printed = f"the example {name} failed ({place})", list[str]()
     # The text that the page shows is what runs, so a message's line numbers are the reader's.
     with tempfile.TemporaryDirectory(prefix="example") as scratch:
