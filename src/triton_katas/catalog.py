@@ -1,6 +1,7 @@
 """Finds the problems. Importing this module imports neither torch, Triton nor NumPy."""
 
 import difflib
+import functools
 import os
 import re
 from dataclasses import dataclass
@@ -202,7 +203,7 @@ def _read(folder: Path, slug: str) -> Problem:
         idea=meta.get("idea", ""),
         needs=tuple(meta.get("needs", ())),
         see=tuple(meta.get("see", ())),
-        facts=meta.get("facts", {}),
+        facts=dict(meta.get("facts", {})),
         prose=parts[2],
         root=folder,
         kind=meta["kind"],
@@ -212,6 +213,7 @@ def _read(folder: Path, slug: str) -> Problem:
     )
 
 
+@functools.lru_cache(maxsize=1024)  # each `find` reads every page
 def _front_matter(page: str, text: str) -> dict[str, Any]:
     try:
         meta = yaml.load(text, _YAML_LOADER)
