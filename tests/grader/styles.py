@@ -9,6 +9,16 @@ from pathlib import Path
 from triton_katas import catalog
 
 SAMPLES = Path(__file__).parent / "samples"
+# The samples that no repair mends, so that a search for one takes all the time that it is given.
+BEYOND_ONE_EDIT = {
+    "right/softmax__custom_op",
+    "wrong/fused_gelu__tanh_overflows",
+    "wrong/gemv__fixed_block",
+    "wrong/iota__plain_global",
+    "wrong/layer_norm__one_pass_variance",
+    "wrong/matmul__ignores_strides",
+    "wrong/matmul__no_k_mask",
+}
 
 
 @dataclass

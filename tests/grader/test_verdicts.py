@@ -14,15 +14,6 @@ SAMPLES, MATMUL = STYLES["SAMPLES"], STYLES["MATMUL"]
 HAS_BLOCK_POINTERS = tuple(map(int, metadata.version("triton").split(".")[:2])) < (3, 9)
 BEYOND_THE_STATEMENT = "The problem does not ask for this"  # true of any terse launcher
 PATIENCE = 60  # seconds for a repair that exists: a slow machine must not change a finding
-BEYOND_ONE_EDIT = {
-    "right/softmax__custom_op",
-    "wrong/fused_gelu__tanh_overflows",
-    "wrong/gemv__fixed_block",
-    "wrong/iota__plain_global",
-    "wrong/layer_norm__one_pass_variance",
-    "wrong/matmul__ignores_strides",
-    "wrong/matmul__no_k_mask",
-}
 
 # The finding that each sample must get: its code, words on its line, and words in its message.
 FINDINGS = {
@@ -79,7 +70,7 @@ def test_a_sample_gets_its_verdict(name):
     """Where there is a GPU, the right ones run on it too."""
     path, slug = SAMPLES / f"{name}.py", name.partition("/")[2].partition("__")[0]
     problem = catalog.find(slug) if "own_name" in name else None
-    search = 3 if name in BEYOND_ONE_EDIT else PATIENCE
+    search = 3 if name in STYLES["BEYOND_ONE_EDIT"] else PATIENCE
     verdict = grader.check_file(path, problem, grader.Settings(timeout=600, search=search))
     wrong = name.startswith("wrong/") or ("block_pointers" in name and not HAS_BLOCK_POINTERS)
     assert (verdict.problem, verdict.status) == (slug, wrong), verdict

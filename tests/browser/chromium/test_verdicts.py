@@ -91,7 +91,8 @@ def test_a_wasteful_file_is_right_and_over_par(judge, drill):
 @pytest.mark.parametrize("path", SAMPLES, ids=lambda path: path.stem)
 def test_a_sample_gets_the_findings_of_katas_check(judge, path):
     problem = PROBLEMS[path.stem.partition("__")[0]]
-    local = grader.check_file(path, problem, grader.Settings(timeout=600, gpu=False, search=15))
+    search = 3 if f"{path.parent.name}/{path.stem}" in STYLES["BEYOND_ONE_EDIT"] else 15
+    local = grader.check_file(path, problem, grader.Settings(600, gpu=False, search=search))
     repaired = any("With that change" in error.message for error in local.errors)
     verdict = judge(local.problem, path.read_text(), search=28 if repaired else 0)
     expected = [finding for finding in local.findings if finding.code not in NEEDS_THE_COMPILER]
