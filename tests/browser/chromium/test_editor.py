@@ -186,8 +186,21 @@ def test_a_kept_file_that_was_changed_is_fetched_again(visit):
     assert '"arange"' in opened(visit).evaluate(load)
 
 
-def test_runaway_code_ends_in_a_message_and_the_next_check_works(visit):
+@pytest.fixture
+def impatient(visit, site):
+    """An editor whose steps may take ten seconds, for the tests that wait for that limit."""
+    limits = (site / "assets/editor/limits.js").read_text()
+    limits, count = re.subn(r"(?<=STEP_SECONDS = )\d+", "10", limits)
+    assert count == 1
     page = opened(visit)
+    page.route("**/limits.js", lambda ask: ask.fulfill(body=limits, content_type="text/javascript"))
+    page.reload()
+    page.wait_for_selector(".cm-content")
+    return page
+
+
+def test_runaway_code_ends_in_a_message_and_the_next_check_works(impatient):
+    page = impatient
     box(page).fill("print('began')\nwhile True: pass")
     press(page, "Check")
     expect(page.locator(".k-editor__printed")).to_contain_text("began", timeout=PATIENCE)
@@ -204,8 +217,8 @@ def test_runaway_code_ends_in_a_message_and_the_next_check_works(visit):
     check(page, SOLUTION, "Passed")
 
 
-def test_code_that_will_not_be_interrupted_is_ended_too(visit):
-    page = opened(visit)
+def test_code_that_will_not_be_interrupted_is_ended_too(impatient):
+    page = impatient
     assert "timeout" in check(page, "import itertools\nmax(itertools.repeat(1))", "Failed")
     check(page, SOLUTION, "Passed")
 
