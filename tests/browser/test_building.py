@@ -94,6 +94,7 @@ print(here == {pathlib.Path.cwd()}, sys.modules["torch"].STAND_IN)
 """
 
 
+@pytest.mark.long(300)
 def test_the_bundle_judges_with_neither_torch_nor_tritons_binary(tmp_path):
     """On each supported Triton, where the browser tests see only one."""
     problems = [[*track][1] for _, track in groupby(catalog.lessons(), lambda each: each.track)]

@@ -160,6 +160,7 @@ def test_the_largest_waste_is_named_with_its_line(counted, name):
     assert on_line in source.split("\n")[warning.line - 1]
 
 
+@pytest.mark.long(400)
 def test_no_solution_and_no_right_sample_is_wasteful(in_child):
     for name, (cost, warning) in in_child(count_all, GOOD).items():
         assert cost and cost.solution and warning is None, name

@@ -1,6 +1,7 @@
 """A fingerprint follows what a run used, and nothing else."""
 
 import ast
+import functools
 import json
 import sys
 from pathlib import Path
@@ -22,7 +23,8 @@ class A(dict):
 '''
 
 EVERY_FINGERPRINT = """
-import json
+import gc, json
+gc.disable()  # the syntax trees all stay, and walking them would take a third of the time
 from triton_katas import catalog
 from triton_katas.records.fingerprints import of_cases, of_timings
 print(json.dumps([{p.slug: of(p) for p in catalog.problems()} for of in (of_cases, of_timings)]))
@@ -37,12 +39,18 @@ def users_of(words):
     }
 
 
+@functools.cache
+def here():
+    kinds = (fingerprints.of_cases, fingerprints.of_timings)
+    return [{problem.slug: of(problem) for problem in catalog.problems()} for of in kinds]
+
+
 def outdated(checkout):
     """Return the problems whose cases, and whose timings, differ from this repository's."""
     theirs = json.loads(checkout.python(EVERY_FINGERPRINT))
     return tuple(
-        {problem.slug for problem in catalog.problems() if of(problem) != found[problem.slug]}
-        for of, found in zip((fingerprints.of_cases, fingerprints.of_timings), theirs, strict=True)
+        {slug for slug in ours if ours[slug] != found[slug]}
+        for ours, found in zip(here(), theirs, strict=True)
     )
 
 
