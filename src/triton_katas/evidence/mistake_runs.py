@@ -10,7 +10,7 @@ from triton_katas.evidence.cache import cached
 from triton_katas.submission.file import Submission
 from triton_katas.submission.syntax import uncommented
 
-_SEARCH = 1.5  # seconds: most of these take more than one edit, and the page gives the fix anyway
+_SEARCH = 4.0  # seconds: many of these take more than one edit, and the page gives the fix anyway
 Result = bool | Literal["error", "crash"]
 
 
@@ -50,6 +50,7 @@ def pitfalls(problem: Problem) -> list[Pitfall]:
 def _finding(problem: Problem, mistake: spec.Mistake, source: str) -> tuple[str, str]:
     runner.preload("interpreter", "torch._dynamo")  # as a backward pass would, in each child
     settings = grader.Settings(runner.PATIENT.seconds, gpu=False, run_first=False, search=_SEARCH)
+    settings = replace(settings, fixed=_uncommented(problem.solution()))
     errors = grader.check_source(source, problem, settings).errors
     if not errors or errors[0].code != mistake.code or mistake.says not in errors[0].message:
         got = f"says {errors[0].code}: {errors[0].message}" if errors else "passes it"

@@ -116,15 +116,20 @@ class Trials:
         if (source := edit.apply(self._session.submission.source)) in self._tried:
             return False
         self._tried.add(source)
-        self._sieves.sort(key=lambda sieve: sieve.price)
-        # An edit may make the file do anything.
+        if not self.promises(edit, end):
+            return False
         with contextlib.suppress(TooSlow, Rejected, Exception):
-            with self._copies.quick(edit) as trial:
-                if not all(self._sifted(trial, sieve, end) for sieve in self._sieves):
-                    return False
             with limited(min(_TRIAL_SECONDS, end - time.process_time())):
                 self._failing(trial := self._copies.whole(edit))
             return self._confirmed(trial, end)
+        return False
+
+    def promises(self, edit: Edit, end: float) -> bool:
+        """Return whether an edit gets past the quick tests, which refute most."""
+        self._sieves.sort(key=lambda sieve: sieve.price)
+        # An edit may make the file do anything.
+        with contextlib.suppress(TooSlow, Rejected, Exception), self._copies.quick(edit) as trial:
+            return all(self._sifted(trial, sieve, end) for sieve in self._sieves)
         return False
 
     def hides(self, edit: Edit, end: float) -> bool:
