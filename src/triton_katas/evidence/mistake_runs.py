@@ -51,7 +51,7 @@ def _finding(problem: Problem, mistake: spec.Mistake, source: str) -> tuple[str,
     runner.preload("interpreter", "torch._dynamo")  # as a backward pass would, in each child
     settings = grader.Settings(runner.PATIENT.seconds, gpu=False, run_first=False, search=_SEARCH)
     if not mistake.says:  # or those words may be the search's own
-        settings = replace(settings, fixed=_uncommented(problem.solution()))
+        settings = replace(settings, fixed=uncommented(problem.solution()))
     errors = grader.check_source(source, problem, settings).errors
     if not errors or errors[0].code != mistake.code or mistake.says not in errors[0].message:
         got = f"says {errors[0].code}: {errors[0].message}" if errors else "passes it"
