@@ -3,24 +3,27 @@
 import re
 
 from triton_katas import catalog, records
+from triton_katas.bench import standings
 from triton_katas.bench.results import Report
+from triton_katas.families.models import HELD_OUT, TUNED
 
-PEERS = {
-    "matmul": ["eager"],
-    "fast_matmul": ["eager"],
-    "flash_attention": ["SDPA, FlashAttention", "SDPA, cuDNN"],
-    "int4_matmul": ["bfloat16 cuBLAS"],
-}
+ROWS = [
+    ("fast_matmul", lambda result: result.group in (TUNED, HELD_OUT)),
+    ("fast_attention", lambda result: result.name.endswith("forward")),
+    ("fast_attention", lambda result: result.name.endswith("both passes")),
+    ("fast_rms_norm", lambda result: True),
+    ("fast_cross_entropy", lambda result: True),
+]
 
 
-def recorded(slug):
+def recorded(slug, counts):
     record = next(each for each in records.load(catalog.find(slug)) if "H100" in each.gpu)
-    headline = Report.from_json(record.bench).results[0]
-    peers = {peer.name: peer for peer in headline.peers}
-    return [headline.ratio(peer=peers[name]) for name in PEERS[slug]]
+    results = [*filter(counts, standings.raced(Report.from_json(record.bench).results))]
+    standing = standings.Standing(results)
+    return slug, str(len(results)), f"{standing.mean:.2f}", f"{standing.worst_ratio:.2f}"
 
 
 def test_the_headline_ratios_are_the_recorded_ones():
     readme = (catalog.root() / "README.md").read_text(encoding="utf-8")
-    rows = dict(re.findall(r"^\| `(\w+)` \|.*\| ([\d.; ]+) \|$", readme, re.MULTILINE))
-    assert rows == {slug: "; ".join(f"{x:.2f}" for x in recorded(slug)) for slug in PEERS}
+    rows = re.findall(r"^\| `(\w+)` \|.*\| (\d+) \| ([\d.]+) \| ([\d.]+) \|$", readme, re.MULTILINE)
+    assert rows == [recorded(*row) for row in ROWS]

@@ -72,3 +72,11 @@ def test_a_current_record_comes_before_another_gpus_old_one(problem, store, resu
 def test_the_overview_does_not_hide_a_loss_behind_the_first_workload(store, result):
     store(result(ours=10, eager=20), result("short rows", ours=40, eager=10))
     assert "down to 0.25× elsewhere 2.00× faster" in words(speed_summary.overview())
+
+
+def test_every_shape_has_a_bar_and_the_losses_are_counted(problem, store, result):
+    store(result("a win", ours=50, eager=100), result("a loss", ours=200, eager=100))
+    html = speed.every_shape()
+    assert "matmul: slower on 1 of 2" in html
+    assert html.count("k-chart__label") == 2
+    assert "takes 2.00× as long" in html

@@ -19,14 +19,20 @@ def summary(measurement: Measurement) -> str:
     results = measurement.report.results
     raced = standings.raced(results)
     groups = measurements.groups(raced)
-    bars = {name: _bars(each, not measurement.current) for name, each in groups.items()}
-    caption = "The fastest peer's time ÷ ours: a bar to the left is a loss"
     return (
         f"<p>{_headline(Standing(raced))}</p>"
         + _table({**groups, "All": raced} if len(groups) > 1 else {"All": raced})
-        + speed_charts.around_one(bars, caption, _REACH)
+        + chart(measurement)
         + _host(standings.host_call(results))
     )
+
+
+def chart(measurement: Measurement) -> str:
+    """Return a bar for every workload, in its group."""
+    groups = measurements.groups(standings.raced(measurement.report.results))
+    bars = {name: _bars(each, not measurement.current) for name, each in groups.items()}
+    caption = "The fastest peer's time ÷ ours: a bar to the left is a loss"
+    return speed_charts.around_one(bars, caption, _REACH)
 
 
 def _headline(standing: Standing) -> str:

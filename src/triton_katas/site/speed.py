@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from html import escape
 
-from triton_katas.bench import figures, measurements
+from triton_katas import catalog
+from triton_katas.bench import figures, measurements, standings
 from triton_katas.bench.measurements import Measurement
 from triton_katas.bench.results import Entry, Report, Result
 from triton_katas.catalog import Problem
@@ -32,6 +33,19 @@ def section(problem: Problem) -> str:
         f'<p class="k-speed__small">{" · ".join(links)} · Race your own file: '
         f"<code>katas bench {problem.slug}.py</code></p></div>"
     )
+
+
+def every_shape() -> str:
+    """Return a folded chart for each problem that has timings, the drop-ins first."""
+    folds = []
+    for problem in (*catalog.drop_ins(), *catalog.lessons()):
+        for measurement in measurements.stored(problem)[:1]:
+            results = standings.raced(measurement.report.results)
+            losses = sum(figures.verdict(result.ratio() or 1) == "slower" for result in results)
+            title = f"{problem.slug}: slower on {losses} of {len(results)}"
+            chart = drop_in_speed.chart(measurement) + speed_summary.sources([measurement])
+            folds.append(_fold(title, chart))
+    return f'<div class="k-speed" data-search-exclude>{"".join(folds)}</div>'
 
 
 def _timings(measurement: Measurement, of_drop_in: bool) -> str:
