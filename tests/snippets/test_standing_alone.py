@@ -98,7 +98,14 @@ def test_its_starter_keeps_the_signatures_and_gives_nothing_away(problem):
 
     text = starter(problem.solution())
     assert signatures(text) == signatures(problem.solution())
-    own = ast.Module([n for n in ast.parse(text).body if getattr(n, "name", "") != "launch"], [])
+    given = ("launch", "hopper_product")  # the second launches a Gluon kernel, which is given too
+    own = ast.Module([n for n in ast.parse(text).body if getattr(n, "name", "") not in given], [])
     calls = {ast.unparse(n.func) for n in ast.walk(own) if isinstance(n, ast.Call)}
     assert not calls & {"tl.load", "tl.store", "tl.program_id", "torch.allclose", "launch"}
     assert not any(call.endswith("]") for call in calls), "a launch is left"
+
+
+def test_a_gluon_kernel_and_its_launch_stay_in_the_starter():
+    given = "@gluon.jit\ndef a_kernel(x):\n    work(x)\n\n\ndef a(x):\n    a_kernel[(1,)](x)\n"
+    assert starter(given) == given
+    assert starter(given.replace("gluon", "triton")).count("TODO") == 2
