@@ -9,6 +9,7 @@ from triton_katas.interpreter import Array, Region
 from triton_katas.trace.sheets import Sheet, area, borders, rectangles
 
 LEGIBLE = 12  # pixels that a cell needs to show a sign or a label
+_CROWDED = 36  # cells across, past which a phone has no room to number every row
 _MOST_LABELS = 600
 _WIDE = 440  # pixels; a phone shrinks such a grid so far that its lettering needs help
 
@@ -134,7 +135,9 @@ def _ticks(sheet: Sheet, scale: float) -> str:
     else:
         wraps = sheet.size[0] > 1 and sheet.low[0] == 0
         starts = [(row * across, row) for row in every(sheet.size[0], pitch) if wraps]
-    texts += [_text(n, -gap / 2, y + 0.5, size, " data-row") for n, y in starts]
+    for place, (number, y) in enumerate(starts):
+        minor = " data-minor" * (place % 2) * (sheet.size[1] > _CROWDED)
+        texts.append(_text(number, -gap / 2, y + 0.5, size, f" data-row{minor}"))
     if rank > 2 and scale * sheet.shape[-1] >= 24:
         for panel in np.ndindex(*sheet.shape[:-2]):
             y, x = at(*panel, 0, 0)
