@@ -54,6 +54,7 @@ def case(args: dict[str, Any], note: str = "", **options: Any) -> Case:
 
 GOOD = operands([5, 0, 3])
 HOLES = operands([3, 3], 2) | {"block_table": fixed(np.array([[2, -1], [5, 1]]))}
+FIRST = operands([1]) | {"block_table": fixed(np.array([[0]]))}
 FULL = operands([6, 6, 6], 2) | {"seq_lens": fixed(np.array([7, -1, 99]))}
 FAR = operands([3], 2, (2, 8), dtype="float16", layouts=("far", "far"))
 
@@ -67,6 +68,7 @@ SPEC = Spec(
         case(operands([2, 7], 5, page_size=3, ids="int64"), "across pages"),
         case(operands([5, 2], 2, layouts=("sliced", "transposed"))),
         *(case(operands([5], 2, (8, 128), dtype=dtype)) for dtype in ("float16", "bfloat16")),
+        case(FIRST, "page 0"),
         case(HOLES, "pages that are not there"),
         case(FULL, "positions outside the table"),
         case(FAR, "a page past 2^31"),
