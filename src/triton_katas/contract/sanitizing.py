@@ -44,7 +44,7 @@ def tally(problem: Problem, tool: str) -> list[Tally]:
         timeout=_SECONDS,
         check=False,
     )
-    found = Tally("sanitizer", aside=dict(race_reports.tritons_own(ran.stdout, problem.solution())))
+    found = Tally("sanitizer", aside=race_reports.tritons_own(ran.stdout, problem.solution()))
     if ran.returncode and not found.aside:
         reports = [line for line in ran.stdout.splitlines() if line.strip("= ")][1:5]
         found.fail(tool, KatasError(" ".join([*reports, *ran.stderr.splitlines()[-1:]])))

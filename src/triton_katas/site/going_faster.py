@@ -37,7 +37,6 @@ def section(problem: Problem) -> str:
 
 
 def _timings(measurement: Measurement, result: Result) -> str:
-    caveats = (f"<p>{speed_summary.caveat(k)} {why}</p>" for k, why in measurement.caveats.items())
     heads = ("Step", "Time", "Against the row above", "Against the solution")
     rows = [_row("The solution", result.ours, None, None)]
     for number, (before, step) in enumerate(pairwise([result.ours, *result.steps]), start=1):
@@ -49,7 +48,7 @@ def _timings(measurement: Measurement, result: Result) -> str:
     if peer := result.fastest_peer:
         small = f"The fastest peer, {peer.name}, took {figures.duration(peer.time_us)}. {small}"
     return (
-        f'<div class="k-speed" data-search-exclude>{"".join(caveats)}{table}'
+        f'<div class="k-speed" data-search-exclude>{speed_summary.caveats(measurement)}{table}'
         f'<p class="k-speed__small">{escape(small)}</p></div>'
     )
 

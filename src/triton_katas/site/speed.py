@@ -49,10 +49,9 @@ def every_shape() -> str:
 
 
 def _timings(measurement: Measurement, of_drop_in: bool) -> str:
-    caveats = measurement.caveats.items()
     return "".join(
         [
-            *(f"<p>{speed_summary.caveat(label)} {why}</p>" for label, why in caveats),
+            speed_summary.caveats(measurement),
             *(_across_shapes if of_drop_in else _headline_first)(measurement),
             _untimed(measurement.report),
             f'<p class="k-speed__small">Measured on {escape(measurement.provenance)}.</p>',

@@ -89,6 +89,11 @@ def caveat(label: str) -> str:
     return markup.badge(label, "warn" if label == measurements.OUTDATED else "bad")
 
 
+def caveats(measurement: Measurement) -> str:
+    """Return a paragraph for each of its caveats."""
+    return "".join(f"<p>{caveat(label)} {why}</p>" for label, why in measurement.caveats.items())
+
+
 def scrolling(rows: str) -> str:
     """Return a table of figures that scrolls sideways, by keyboard too, on a narrow screen."""
     return (
