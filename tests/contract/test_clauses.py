@@ -1,10 +1,12 @@
 """Each clause passes a right file, and fails one that breaks it."""
 
+import time
+
 import pytest
 
 from triton_katas import catalog, runner
 from triton_katas.cli import main
-from triton_katas.contract import enforcement
+from triton_katas.contract import enforcement, sanitizing
 from triton_katas.contract.tallies import Tally, verdict
 from triton_katas.records import Status, contracts, fingerprints
 
@@ -117,6 +119,22 @@ def test_a_fault_breaks_its_clause(toy, clause, old, new, cause):
     [(_, [result])] = enforcement.enforce([toy], [clause], gpu=runner.gpu_available())
     assert not result.passed
     assert cause in result.detail
+
+
+def test_a_file_with_atomics_is_sanitized_with_nothing_beside_it(monkeypatch):
+    events = []
+
+    def tally(problem, tool):
+        events.append((problem.slug, tool))
+        time.sleep(0.05)
+        events.append((problem.slug, tool))
+        return [Tally("sanitizer", 1)]
+
+    monkeypatch.setattr(sanitizing, "tally", tally)
+    problems = [catalog.find(slug) for slug in ("fast_attention", "fast_glu")]
+    ended = [problem.slug for problem, _ in enforcement.enforce(problems, ["sanitizer"], gpu=True)]
+    assert ended == ["fast_glu", "fast_attention"]
+    assert events[4:] == [("fast_attention", tool) for tool in sanitizing.TOOLS for _ in range(2)]
 
 
 def test_a_clause_that_needs_a_gpu_says_so(toy, capsys):

@@ -16,7 +16,10 @@ from triton_katas.contract import enforcement, sanitizing
 )
 def test_it_keeps_the_contract(problem):
     gpu = runner.gpu_available()
-    [(_, results)] = enforcement.enforce([problem], enforcement.possible(gpu), gpu=gpu)
+    clauses = set(enforcement.possible(gpu))
+    if sanitizing.must_be_alone(problem):  # other tests share the GPU; `katas contract` runs it
+        clauses.discard("sanitizer")
+    [(_, results)] = enforcement.enforce([problem], clauses, gpu=gpu)
     tried = {result.clause for result in results}
     assert {"results", "dynamic", "compile"} <= tried
     assert ("samples" in tried) == bool(spec.load(problem.spec_path).contract.samples)

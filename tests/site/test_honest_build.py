@@ -94,7 +94,8 @@ def test_every_build_runs_the_snippet_and_says_where(project):
         tokens.add(re.search(r"<samp>&lt;b&gt;token (\w+)\nTrue</samp>", project.page())[1])
     assert len(tokens) == 2
     page = project.page()
-    assert ("Ran on a GPU" if runner.gpu_available() else "Interpreter, no GPU") in page
+    said = ">Ran on " in page, ">Interpreter, no GPU<" in page
+    assert said == (runner.gpu_available(), not runner.gpu_available())
     assert re.search(r"torch 2\.\d+.*, Triton 3\.\d.*<dd>\d{4}-\d\d-\d\d</dd>", page)
     assert "No GPU record" in page
     assert '<a href="iota/">Write' in (project.root / "site/problems/index.html").read_text()

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from subprocess import TimeoutExpired
 from typing import Any
 
@@ -36,17 +37,20 @@ def enforce(
     for mode in ("interpreter", "compiler"):
         runner.preload(mode, "torch._dynamo", "triton_katas.contract.foreign")
     longest_first = sorted(problems, key=lambda problem: -len(problem.solution()))
-    # The sanitizer's slow kernels hold up whatever shares the GPU, so they come last.
-    stages = [set(clauses) - set(_LAST), set(clauses) & set(_LAST)]
-    listed = [
-        (problem.slug, job)
-        for stage in stages
-        for problem in longest_first
-        for job in _jobs(problem, stage, gpu)
-    ]
-    jobs = {(slug, number): job for number, (slug, job) in enumerate(listed)}
-    left, parts = Counter(slug for slug, _ in jobs), defaultdict[Any, list[Tally]](list)
-    for (slug, _), tallies in runner.together("parts of the contract tried", jobs):
+    shared: dict[tuple[str, int], _Job] = {}
+    alone: dict[tuple[str, int], _Job] = {}
+    # The sanitizer's slow kernels hold up whatever shares the GPU, so they come late.
+    for stage in (set(clauses) - set(_LAST), *({last} & set(clauses) for last in _LAST)):
+        for problem in longest_first:
+            jobs = alone if "sanitizer" in stage and sanitizing.must_be_alone(problem) else shared
+            for job in _jobs(problem, stage, gpu):
+                jobs[problem.slug, len(jobs)] = job
+    left = Counter(slug for slug, _ in chain(shared, alone))
+    parts = defaultdict[Any, list[Tally]](list)
+    for (slug, _), tallies in chain(
+        runner.together("parts of the contract tried", shared),
+        runner.together("runs of the sanitizer made, one at a time", alone, most=1),
+    ):
         for tally in tallies:
             parts[slug, tally.clause].append(tally)
         left[slug] -= 1

@@ -29,6 +29,11 @@ def program() -> str | None:
     return shutil.which("compute-sanitizer")
 
 
+def must_be_alone(problem: Problem) -> bool:
+    """Return whether the file has atomics, whose results memcheck can lose on a shared GPU."""
+    return ".atomic_" in problem.solution()
+
+
 def tally(problem: Problem, tool: str) -> list[Tally]:
     """Run the usages and the spec's cases, watching only the file's own kernels."""
     names = "|".join(re.findall(r"^def (\w+_kernel)\(", problem.solution(), re.MULTILINE))
