@@ -21,7 +21,6 @@ def lines_calling(tree: ast.Module, name: str) -> set[int]:
 
 def findings_in(harness: Harness, reports: Sequence[Compiled]) -> Iterator[Finding]:
     """Yield the findings in the reports of one call."""
-    asserted = lines_calling(harness.submission.tree, "static_assert")
     for report in reports:
         if refusal := report.refusal:
             file = harness.submission
@@ -29,7 +28,8 @@ def findings_in(harness: Harness, reports: Sequence[Compiled]) -> Iterator[Findi
             others = report.tuning is not None and len(refused) < report.tuning.count
             home = str(file.home_of(report.kernel) or file.filename)
             finding = finding_of(report, file, home, file.filename, others)
-            if not (refusal.skippable and others and refusal.line in asserted):  # on purpose
+            asserted = refusal.line in lines_calling(file.tree, "static_assert")
+            if not (refusal.skippable and others and asserted):  # on purpose
                 yield finding
 
 

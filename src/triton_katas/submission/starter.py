@@ -37,7 +37,7 @@ def is_blank(statement: ast.stmt | None) -> bool:
 def _blanks(module: ast.Module) -> Iterator[_Blank]:
     in_gluon = {kernel.name for kernel in syntax.gluon_kernels(module)}
     for node in module.body:
-        if any(isinstance(name, ast.Name) and name.id in in_gluon for name in ast.walk(node)):
+        if in_gluon.intersection(syntax.names(node)):
             continue
         if isinstance(node, ast.FunctionDef) and _is_jit(node):
             yield _body(node, [f"# {MARK}: write the body.", "pass"])
