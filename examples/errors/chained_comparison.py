@@ -1,4 +1,5 @@
-# run: compiler, fails with: simultaneous multiple comparison
+# run: compiler, fails with: simultaneous multiple comparison (before Triton 3.9)
+# run: checked
 # run fixed: compiler
 # run fixed: checked
 import torch

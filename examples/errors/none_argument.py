@@ -1,4 +1,4 @@
-# run: compiler, fails with: 'NoneType' object has no attribute 'type'
+# run: compiler, fails with: 'NoneType' object has no attribute
 # run fixed: compiler
 # run fixed: checked
 import torch

@@ -1,4 +1,4 @@
-# run: compiler, fails with: 'tensor' object has no attribute '__pow__'
+# run: compiler, fails with: 'tensor'
 # run fixed: compiler
 # run fixed: checked
 import torch

@@ -48,7 +48,7 @@ REFUSED = {
     "branches of two types": "if n > 2:\n    x = offs",
     "a dict": "y = {1: x}",
     "a builtin that kernels lack": "x = abs(x)",
-    "a shallow dot": "y = x[:, None] + x[None, :]\ny = tl.dot(y, y)",
+    "a shallow dot": "y = (x[:, None] + x[None, :]).to(tl.float16)\ny = tl.dot(y, y)",
     "a wordless check": "y = tl.zeros((16, 16), tl.float16)\ny = tl.dot(y, y, y[:, :, None])",
     "a size in a plain variable": "size = 8\ny = tl.arange(0, size)",
     "print with no prefix": "print(x)",

@@ -14,13 +14,15 @@ from triton_katas.submission.file import Submission
 from triton_katas.submission.starter import starter
 
 every_problem = pytest.mark.parametrize("problem", catalog.problems(), ids=lambda p: p.slug)
+SCALAR_MASKS = ("kv_cache_append", "fast_cross_entropy", "fast_adamw")  # the debugging guide's list
 
 
-def run_alone(path):
+def run_alone(path, slug):
     """Run the file with Triton as it was installed, and with our package out of reach."""
     import triton
 
-    if triton.knobs.runtime.interpret and triton.__version__.startswith("3.6."):
+    faulty = ("3.6.", "3.9.0") if slug in SCALAR_MASKS else "3.6."
+    if triton.knobs.runtime.interpret and triton.__version__.startswith(faulty):
         return "unsupported"
     sys.modules["triton_katas"] = None
     os.chdir(path.parent)
@@ -35,8 +37,8 @@ def test_copied_alone_it_prints_true(problem, mode, tmp_path):
     shutil.copy(problem.solution_path, path)
     printed = []
     child = runner.Child(mode, limits=runner.PATIENT, on_output=printed.append)
-    if child.call(run_alone, path) == "unsupported":
-        pytest.skip("the unrepaired interpreter needs Triton 3.7")
+    if child.call(run_alone, path, problem.slug) == "unsupported":
+        pytest.skip("this Triton's own interpreter cannot run the file")
     assert "".join(printed) == "True\n"
 
 

@@ -17,8 +17,8 @@ def load(slug):
     from triton_katas import interpreter
     from triton_katas.contract.subject import imported
 
-    if triton.knobs.runtime.interpret and triton.__version__.startswith("3.6"):
-        interpreter.install()  # it cannot loop without the repairs
+    if triton.knobs.runtime.interpret and not triton.__version__.startswith("3.7"):
+        interpreter.install()  # 3.6's cannot loop, and 3.9's refuses some masks
     torch.manual_seed(0)
     function = getattr(imported(catalog.find(slug).solution_path, slug), slug)
     return function, "cpu" if triton.knobs.runtime.interpret else "cuda"

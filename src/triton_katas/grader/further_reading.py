@@ -49,7 +49,11 @@ ERRORS = {
     "not-a-pointer": ("Unsupported ptr type",),
     "pointer-as-value": ("cannot add pointers together", "cannot cast pointer"),
     "pointer-shape": ("Expected pointer argument to have shape",),
-    "none-argument": ("'NoneType' object has no attribute 'type'", "cannot convert None of type"),
+    "none-argument": (
+        "'NoneType' object has no attribute 'type'",
+        "'NoneType' object has no attribute 'dtype'",
+        "cannot convert None of type",
+    ),
     "descriptor-alignment": ("must be 16-byte aligned", "at least 16 bytes in the last dimension"),
     "power-of-2": ("arange's range must be a power of 2", "Shape element 0 must be a power of 2"),
     "not-constexpr": ("must be of type tl.constexpr", "must have type `constexpr[int]`"),
@@ -118,6 +122,7 @@ ERRORS = {
     "torch-method": (
         "'tensor' object has no attribute",
         "unsupported operand type(s) for ** or pow(): 'tensor'",
+        "unsupported operand type(s) for **: 'tensor'",
         "unsupported operand type(s) for @: 'tensor'",
         "'MatMult' object has no attribute",
         "'torch.dtype' object has no attribute",

@@ -63,6 +63,8 @@ def test_the_table_and_the_index_have_the_same_entries():
 )
 def test_the_real_message_leads_to_its_own_entry(anchor):
     run = failing_run(anchor)
+    if not run.error:
+        pytest.skip("this Triton accepts the example")
     error = endings.run_one(run, gpu=run.needs_gpu).error
     assert further_reading.link("crash", error) == f"guides/errors/#{anchor}"
 

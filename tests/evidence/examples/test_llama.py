@@ -24,6 +24,12 @@ def folder(tmp_path):
 
 
 def load(folder):
+    import triton
+
+    from triton_katas import interpreter
+
+    if not triton.__version__.startswith("3.7"):
+        interpreter.install()  # 3.6's cannot loop, and 3.9's refuses some masks
     sys.path.insert(0, folder)
     return runpy.run_path(f"{folder}/train.py")
 

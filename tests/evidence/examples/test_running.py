@@ -63,6 +63,12 @@ def test_an_undeclared_ending_is_refused(guide, script, cause):
     assert "demo/it" in str(refusal.value)
 
 
+@pytest.mark.parametrize(("bound", "runs"), [("3.6", 1), ("3.10", 2)])
+def test_a_run_can_be_for_older_tritons_only(guide, bound, runs):
+    guide.write(f"# run: cpu\n# run: checked, fails with: boom (before Triton {bound})\nprint(1)")
+    assert [run.error for run in guide.runs()] == ["", "boom"][:runs]
+
+
 def test_a_picture_is_drawn_from_the_script_and_must_not_fault(guide):
     guide.write("# run: picture" + KERNEL.format(lanes=4))
     picture = guide.html().partition("</div>\n\n")[2]

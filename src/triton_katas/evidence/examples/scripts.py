@@ -4,6 +4,7 @@ import ast
 import hashlib
 import re
 from dataclasses import dataclass
+from importlib import metadata
 from pathlib import Path
 from typing import Literal, cast, get_args
 
@@ -24,6 +25,7 @@ Place = Literal[
 ]
 
 _DECLARATION = re.compile(r"# run( fixed)?: ([\w-]+)(?:, fails with: (\S.*))?")
+_BEFORE = re.compile(r"(.*) \(before Triton (\d+)\.(\d+)\)\s*")
 _WRONG = "  # wrong"
 _FIX = re.compile(r"( *)# fix: (.*)")
 
@@ -115,7 +117,7 @@ def read(name: str, root: Path | None = None) -> list[Run]:
     if count == 0 or any(re.match(r"# run( fixed)?:", line) for line in lines[count:]):
         raise KatasError(f"{file} must start with all its `# run: PLACE` lines, and needs one")
     example = Example(name, root, tuple(_marked(line) for line in lines[count:]))
-    runs = [_declared(example, line) for line in lines[:count]]
+    runs = [_declared(example, line) for line in filter(None, map(_for_this_triton, lines[:count]))]
     try:
         ast.parse(example.code())
         ast.parse(example.code(fixed=True))
@@ -132,6 +134,14 @@ def _marked(line: str) -> str:
     if fix := _FIX.fullmatch(line):
         return f"+{fix[1]}{fix[2]}"
     return f"-{line.removesuffix(_WRONG)}" if line.endswith(_WRONG) else f" {line}"
+
+
+def _for_this_triton(line: str) -> str | None:
+    """Return a declaration without its bound on Triton's version, unless that rules it out."""
+    if (bounded := _BEFORE.fullmatch(line)) is None:
+        return line
+    installed = [*map(int, metadata.version("triton").split(".")[:2])]
+    return bounded[1] if installed < [int(bounded[2]), int(bounded[3])] else None
 
 
 def _declared(example: Example, line: str) -> Run:
