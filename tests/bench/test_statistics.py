@@ -78,6 +78,10 @@ def test_sizes(count, written):
     assert figures.size(count) == written
 
 
+def test_a_small_share_does_not_read_as_nothing():
+    assert [figures.percent(share) for share in (0.0008, 0.43)] == ["0.1%", "43%"]
+
+
 @pytest.mark.parametrize(
     ("ratio", "word"),
     [(0.5, "slower"), (0.974, "slower"), (0.976, "level"), (1.024, "level"), (1.03, "faster")],

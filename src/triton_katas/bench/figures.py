@@ -28,7 +28,8 @@ def ratio(value: float | None) -> str:
 
 
 def percent(share: float | None) -> str:
-    return MISSING if share is None else f"{share:.0%}"
+    """Return a share such as `43%`, with a decimal where it would otherwise read as nothing."""
+    return MISSING if share is None else f"{share:.{int(share < 0.01)}%}"
 
 
 def verdict(value: float) -> str:
