@@ -6,17 +6,15 @@ import pytest
 
 from triton_katas import catalog
 
+from .repairs import repair_if_needed
+
 pytestmark = pytest.mark.parametrize("slug", ["fast_rms_norm", "fast_layer_norm"])
 
 
 def load(slug):
-    import triton
-
-    from triton_katas import interpreter
     from triton_katas.contract.subject import imported
 
-    if triton.knobs.runtime.interpret and triton.__version__.startswith("3.6"):
-        interpreter.install()  # it cannot loop without the repairs
+    repair_if_needed()
     return getattr(imported(catalog.find(slug).solution_path, slug), slug)
 
 

@@ -6,6 +6,8 @@ import pytest
 
 from triton_katas import catalog
 
+from .repairs import repair_if_needed
+
 SOLUTION = str(catalog.find("fast_linear_cross_entropy").solution_path)
 
 
@@ -53,6 +55,7 @@ def backward_twice():
     import torch
 
     x, weight, target = data(6, 20, torch.float32)
+    repair_if_needed()
     loss = runpy.run_path(SOLUTION)["fast_linear_cross_entropy"](x, weight, target)
     first = torch.autograd.grad(loss * 4, (x, weight), retain_graph=True)
     quarters = [grad / 4 for grad in first]

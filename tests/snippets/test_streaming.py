@@ -8,17 +8,17 @@ import pytest
 
 from triton_katas import catalog, runner
 
+from .repairs import repair_if_needed
+
 
 def load(slug):
     """Return a drop-in's function and the device to use it on."""
     import torch
     import triton
 
-    from triton_katas import interpreter
     from triton_katas.contract.subject import imported
 
-    if triton.knobs.runtime.interpret and not triton.__version__.startswith("3.7"):
-        interpreter.install()  # 3.6's cannot loop, and 3.9's refuses some masks
+    repair_if_needed()
     torch.manual_seed(0)
     function = getattr(imported(catalog.find(slug).solution_path, slug), slug)
     return function, "cpu" if triton.knobs.runtime.interpret else "cuda"

@@ -11,6 +11,8 @@ import pytest
 
 from triton_katas import catalog, spec
 
+from .repairs import repair_if_needed
+
 pytestmark = pytest.mark.long(200)
 
 needs_gluon = pytest.mark.skipif(
@@ -31,6 +33,7 @@ SHAPES = [
 
 
 def solution(slug):
+    repair_if_needed()
     return runpy.run_path(str(catalog.find(slug).solution_path))
 
 
@@ -249,6 +252,7 @@ def test_a_gradient_can_be_differentiated_again(in_child, slug, shape):
 def compiled_square():
     import torch
 
+    repair_if_needed()
     sys.path.insert(0, str(catalog.find("fast_matmul").folder))  # Dynamo imports it by name
     fast_matmul = importlib.import_module("solution").fast_matmul
     x = torch.tensor([[1.0, 2.0], [3.0, 4.0]], requires_grad=True)

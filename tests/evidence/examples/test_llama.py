@@ -11,6 +11,8 @@ import pytest
 from triton_katas.evidence.examples import scripts
 from triton_katas.site import training_charts
 
+from ...snippets.repairs import repair_if_needed
+
 (RUN,) = scripts.read("llama/train")
 
 
@@ -24,12 +26,7 @@ def folder(tmp_path):
 
 
 def load(folder):
-    import triton
-
-    from triton_katas import interpreter
-
-    if not triton.__version__.startswith("3.7"):
-        interpreter.install()  # 3.6's cannot loop, and 3.9's refuses some masks
+    repair_if_needed()
     sys.path.insert(0, folder)
     return runpy.run_path(f"{folder}/train.py")
 
