@@ -97,6 +97,23 @@ def check_custom_ops_and_compile():
     assert torch.compile(op)(torch.ones(2, device="cuda")).tolist() == [2, 2]
 
 
+def check_16_bit_products_are_rounded_once_and_refused_as_in_torch():
+    for dtype in (torch.float16, torch.bfloat16):
+        a, b = (torch.randn(33, 33, device="cuda", dtype=dtype) for _ in range(2))
+        exact, out = (a.float() @ b.float()).to(dtype), torch.empty_like(a).t()
+        assert torch.mm(a, b, out=out) is out and out.stride() == (1, 33)
+        for product in (a @ b, a.mm(b), out, torch.nn.functional.linear(a, weight=b.t())):
+            assert product.is_cuda and product.dtype == dtype and torch.equal(product, exact)
+        with pytest.raises(RuntimeError, match="dtype"):
+            a @ b.float()
+        with pytest.raises(RuntimeError, match="dtype"):
+            torch.mm(a, b, out=out.float())
+        (a.requires_grad_() @ b).sum().backward()
+        torch.testing.assert_close(a.grad[0], b.float().sum(1).to(dtype))
+        with pytest.raises(RuntimeError, match="automatic differentiation"):
+            torch.mm(a, b, out=out)
+
+
 def check_tensors_left_on_the_cpu():
     out = torch.empty(4, device="cuda")
     with interpreter.watch() as watch:

@@ -35,9 +35,11 @@ _ANYWHERE = frozenset(
     + [getattr(torch.Tensor, name) for name in ("stride", "size", "dim", "numel", "data_ptr")]
     + [torch.Tensor.element_size, torch.Tensor.is_floating_point, torch.Tensor.numpy]
 )
-_ONE_DEVICE = frozenset(
-    {"allclose", "isclose", "equal", "matmul", "mm", "mv", "bmm", "addmm", "linear", "where"}
-    | {"add", "sub", "mul", "div", "eq", "__eq__", "__matmul__", "cat", "stack"}
+_PRODUCTS = frozenset({"matmul", "__matmul__", "mm", "mv", "bmm", "addmm", "baddbmm", "linear"})
+_ONE_DEVICE = (
+    _PRODUCTS
+    | {"allclose", "isclose", "equal", "where", "cat", "stack"}
+    | {"add", "sub", "mul", "div", "eq", "__eq__"}
 )
 _FILLED = (torch.rand, torch.randn, torch.ones, torch.zeros)
 _LARGEST_FILLED = 4 * 2**30  # bytes
@@ -142,11 +144,15 @@ class _Pretence(TorchFunctionMode):
 def _as_on_a_gpu(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     if func is torch.nn.functional.layer_norm and args[0].element_size() == 2:
         # On the CPU, its backward pass would add up the weights' gradients in 16 bits.
-        wide_args, wide = tree_map_only(torch.Tensor, torch.Tensor.float, (args, kwargs))
-        return func(*wide_args, **wide).to(args[0].dtype)
+        return _in_32_bits(func, args, kwargs, args[0].dtype)
     if func in (torch.mm, torch.addmm, torch.bmm, torch.baddbmm) and "out_dtype" in kwargs:
         dtype = kwargs.pop("out_dtype")  # which torch has only on a GPU
         return func(*(matrix.to(dtype) for matrix in args), **kwargs)
+    if getattr(func, "__name__", "") in _PRODUCTS and not torch.is_autocast_enabled("cpu"):
+        # A CPU with no instructions for 16-bit products takes up to fifty times as long.
+        dtypes = {tensor.dtype for tensor in _tensors([*args, *kwargs.values()])}
+        if dtypes in ({torch.float16}, {torch.bfloat16}):
+            return _in_32_bits(func, args, kwargs, *dtypes)
     try:
         return func(*args, **kwargs)
     except NotImplementedError:
@@ -154,6 +160,15 @@ def _as_on_a_gpu(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
             message = f"torch cannot run `{func}` on these tensors without a GPU."
             raise Unsupported(message, *user_line(), (), None) from None
         raise
+
+
+def _in_32_bits(func: Any, args: Any, kwargs: dict[str, Any], dtype: torch.dtype) -> Any:
+    """Round only the result, as a GPU's libraries do."""
+    out = kwargs.pop("out", None)
+    wide_args, wide = tree_map_only(torch.Tensor, torch.Tensor.float, (args, kwargs))
+    result = func(*wide_args, **wide)
+    # Unlike `copy_`, this follows torch's rules for an `out`.
+    return result.to(dtype) if out is None else torch.mul(result, 1, out=out)
 
 
 def _check_size(sizes: Any, dtype: torch.dtype) -> None:
