@@ -63,7 +63,7 @@ def renames(site: Site, node: ast.Name) -> Iterator[Edit]:
             "unequal where it passed": calm.get(new, 0) != calm.get(old, 0)
             and {new, old} <= {*calm},
         }
-        if site.could_be_tried(node, clues):
+        if site.least_odds(node, clues) < 1:
             edit = site.within(shown, [(site.text.span(node), new)], 1).given(clues)
             # Made everywhere, a rename would only swap a block's size for one that hides the bug.
             yield edit if undefined or not reads[new] else replace(edit, family=None)

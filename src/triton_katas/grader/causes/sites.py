@@ -8,7 +8,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 from triton_katas.grader.causes import weights
 from triton_katas.grader.causes.scopes import Kind, Scope
@@ -62,8 +62,9 @@ class Text:
         self.parents = {child: node for node in walk for child in ast.iter_child_nodes(node)}
         found = re.search(r"\b(\w+)\.(?:program_id|arange|load|store)\(", self.source)
         self.tl = found[1] if found else "tl"
+        self.span = cache(self._span)
 
-    def span(self, node: ast.expr | ast.stmt | ast.arg | ast.keyword) -> Span:
+    def _span(self, node: ast.expr | ast.stmt | ast.arg | ast.keyword) -> Span:
         def at(line: int, byte: int) -> int:
             return self._starts[line - 1] + len(self._lines[line - 1].encode()[:byte].decode())
 
@@ -108,6 +109,9 @@ class Site:
     stopped: bool  # whether the test ended in an error, and not in a wrong result
     of_values: bool  # whether only the numbers were wrong, and no address
 
+    def __post_init__(self) -> None:  # each node is asked about for hundreds of edits
+        self.kind, self._place = cache(self._kind), cache(self._clues_of_place)
+
     @cached_property
     def nodes(self) -> list[ast.AST]:
         """The statement and its own expressions: no inner statements, types or messages."""
@@ -122,7 +126,7 @@ class Site:
                     found += [child for child in children if isinstance(child, wanted)]
         return found
 
-    def kind(self, node: ast.AST) -> Kind:
+    def _kind(self, node: ast.AST) -> Kind:
         """Return what the expression probably is, from its variables."""
         if isinstance(node, ast.Name):
             return self.scope.kinds.get(node.id, ("", 0))
@@ -142,38 +146,27 @@ class Site:
         ages = (self.statement.lineno - line for line in self.body.assigned[name])
         return 1 / min((age for age in ages if age > 0), default=math.inf)
 
-    def could_be_tried(self, node: ast.AST, clues: Clues) -> bool:
-        """Return whether the search could get as far as an edit with these clues."""
-        return weights.score(clues | {self.region(node): 1} | self.bearing(node)) > weights.HOPELESS
+    def least_odds(self, node: ast.AST, clues: Clues) -> float:
+        """Return the odds that an edit with these clues must pass for a search to get that far."""
+        score = weights.score(clues | self._place(node))
+        return math.exp((weights.HOPELESS - score) / weights.WEIGHTS["odds"])
 
-    def region(self, node: ast.AST) -> str:
-        while node not in self.regions:
-            node = self.text.parents[node]
-        return self.regions[node]
-
-    def bearing(self, node: ast.AST) -> Clues:
-        """Say what kind of value is edited, where the result was wrong and its addresses right."""
+    def _clues_of_place(self, node: ast.AST) -> Clues:
+        """Give its region, and its kind of value if the result was wrong but no address."""
+        region = next(self.regions[n] for n in (node, *self.text.around(node)) if n in self.regions)
         if not self.of_values:
-            return {}
-        if node not in self._bearings:
-            whole = node if isinstance(node, ast.expr) else self.statement
-            kind = self.kind(whole)[0]
-            kind = "float" if isinstance(getattr(node, "value", None), float) else kind
-            self._bearings[node] = {f"a wrong value, and {_KINDS.get(kind, 'neither')}": 1}
-        return self._bearings[node]
-
-    @cached_property
-    def _bearings(self) -> dict[ast.AST, Clues]:
-        return {}
+            return {region: 1}
+        kind = self.kind(node if isinstance(node, ast.expr) else self.statement)[0]
+        kind = "float" if isinstance(getattr(node, "value", None), float) else kind
+        return {region: 1, f"a wrong value, and {_KINDS.get(kind, 'neither')}": 1}
 
     def edit(
         self, node: ast.AST, changes: Sequence[Change], odds: float, says: str, family: str = ""
     ) -> Edit:
         """Make an edit that has these `odds` in a file of which nothing else is known."""
-        clues = {"odds": math.log(odds), self.region(node): 1.0}
+        clues = {"odds": math.log(odds), **self._place(node)}
         if self.calm is not None and not self.calm.visits:
             clues["ran only when it failed"] = 1
-        clues |= self.bearing(node)
         line = self.text.line_at(changes[0][0][0])
         kin = f"{self.body.is_kernel} {family}" if family else None
         return Edit(tuple(changes), line, clues, says, kin)

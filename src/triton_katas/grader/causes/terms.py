@@ -89,10 +89,9 @@ def _added_terms(site: Site, node: ast.expr) -> Iterator[Edit]:
         }
         signs = {"*": 6 if summed and not rank else 1, "+": 0.7, "-": 0.7}
         signs |= {"/": 0.5} if kind == "float" else {"%": 0.5, "//": 0.5}
+        least = site.least_odds(node, clues)
         for sign, share in signs.items():
-            if (kind != "pointer" or sign == "+") and site.could_be_tried(
-                node, clues | {"odds": math.log(share)}
-            ):
+            if (kind != "pointer" or sign == "+") and share > least:
                 for term in _spread(name, rank, site.kind(node)[1]):
                     new = f"{old} {sign} {term}"
                     bare = not isinstance(parent, ast.BinOp | ast.UnaryOp) or summed

@@ -15,6 +15,7 @@ from triton_katas.interpreter.core.regions import Array, Region
 _WINDOW_BITS = 48
 _FIRST = 1 << 60
 _ALIGNMENT = 4096  # a made-up address keeps the real one's alignment
+_TENSORS = ("Tensor", "Parameter")
 
 
 class AddressSpace:
@@ -78,16 +79,16 @@ class AddressSpace:
 
     def _adopt(self, address: int) -> Region | None:
         """Find a live tensor that the kernel was not given, but that holds this address."""
-        kinds = {type(region.tensor) for region in self._regions}
-        holders = []
-        for candidate in gc.get_objects():
-            if type(candidate) in kinds or type(candidate).__name__ in ("Tensor", "Parameter"):
-                try:
-                    region = Region(f"tensor {len(self._regions) + 1}", candidate)
-                except (AttributeError, RuntimeError):  # it has no plain memory
-                    continue
-                if 0 <= address - region.address < region.span * region.itemsize:
-                    holders.append(region)
+        objects, holders = gc.get_objects(), []
+        kinds = {kind for kind in set(map(type, objects)) if kind.__name__ in _TENSORS}
+        kinds |= {type(region.tensor) for region in self._regions}
+        for candidate in [each for each in objects if type(each) in kinds]:
+            try:
+                region = Region(f"tensor {len(self._regions) + 1}", candidate)
+            except (AttributeError, RuntimeError):  # it has no plain memory
+                continue
+            if 0 <= address - region.address < region.span * region.itemsize:
+                holders.append(region)
         if not holders:
             return None
         self._add(max(holders, key=lambda region: region.span * region.itemsize))
