@@ -138,6 +138,12 @@ def mutants(session: nox.Session) -> None:
 
 
 @task
+def pitfalls(session: nox.Session) -> None:
+    """Judge the known mistakes whose findings are outdated, and keep those for the pages."""
+    python("-m", "triton_katas.evidence.mistake_findings")
+
+
+@task
 def lint(session: nox.Session) -> None:
     """Run ruff on all code, and mypy and import-linter on the package."""
     install(*PROJECT["optional-dependencies"]["lint"])

@@ -75,28 +75,33 @@ def test_a_result_whose_input_changed_meanwhile_is_not_kept(folder, scratch_prob
     assert not folder.exists()
 
 
-# Prints a pitfall's link, and whether the grader had to run for it.
+# Prints whether the grader had to run for a pitfall, and whether the kept findings are outdated.
 PITFALL = """
-from triton_katas import catalog, grader, spec
-from triton_katas.evidence import cache, mistake_runs
+from triton_katas import catalog, grader, runner, spec
+from triton_katas.evidence import mistake_findings
 problem, ran = catalog.find("gemv"), []
 mistake = spec.load(problem.spec_path).mistakes[0]
 found = grader.Verdict("gemv", "", [grader.Finding(mistake.code, mistake.says)])
 grader.check_source = lambda *_: ran.append(True) or found
-cache.cached(mistake_runs._finding, problem, mistake, "")
-print(bool(ran))
+runner.Child.call = lambda *_: type("Where", (), {"triton": "3"})
+outdated = mistake_findings.stored(problem) is None
+mistake_findings.refresh(problem)
+print(bool(ran), outdated)
 """
 
 
 def test_a_pitfall_follows_all_the_code_behind_it_and_no_other(checkout):
-    assert [checkout.python(PITFALL) for _ in range(2)] == ["True\n", "False\n"]
+    with (checkout.root / "snippets/gemv/spec.py").open("a") as spec:
+        spec.write("MISTAKES = MISTAKES[:1]\n")
+    assert [checkout.python(PITFALL) for _ in range(2)] == ["True True\n", "False False\n"]
     for name, old, new, again in [
         ("grader/further_reading.py", "#races", "#race", True),
         ("interpreter/operations/memory.py", "loads from", "reads from", True),
         ("spec/inputs.py", "rng.normal(mean, scale,", "rng.normal(mean, 3e4 * scale,", True),
         ("families/gemv.py", "(5, 37)", "(5, 38)", True),
+        ("snippets/gemv/solution.py", "import torch\n", "\nimport torch\n", True),
         ("families/attention.py", "def output(", "def _unused(): ...\ndef output(", False),
         ("site/pitfalls.py", "Fooled", "Misled", False),
     ]:
         checkout.edit(name, old, new)
-        assert checkout.python(PITFALL) == f"{again}\n", name
+        assert checkout.python(PITFALL) == f"{again} {again}\n", name

@@ -1,7 +1,6 @@
 """Files as people write them, each with the verdict that it must get."""
 
 import runpy
-from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 
@@ -133,19 +132,6 @@ def test_the_verdict_comes_before_the_search_for_its_cause():
     assert (early.code, search) == ("unwritten-output", "while looking for the cause")
     assert "Likely cause" not in early.message
     assert verdict.errors[0].message.startswith(early.message)
-
-
-@pytest.mark.parametrize("true_fix", [True, False])
-def test_a_known_fix_decides_whether_to_search_and_not_what_is_found(true_fix):
-    source = (SAMPLES / "wrong/iota__floor_grid.py").read_text()
-    fixed = source.replace("n // 256", "triton.cdiv(n, 256)") if true_fix else f"\n{source}"
-    settings = grader.Settings(600, "sm_90", gpu=False, run_first=False, search=PATIENCE)
-    usual, told = (
-        grader.check_source(source, settings=replace(settings, fixed=text)).errors[0]
-        for text in (None, fixed)
-    )
-    assert "Likely cause" in usual.message
-    assert told == usual if true_fix else "Likely cause" not in told.message
 
 
 def test_a_known_mistake_is_recognised_in_a_file_of_another_style():

@@ -2,18 +2,18 @@
 
 import pytest
 
-from triton_katas import runner
+from triton_katas import grader, runner
 from triton_katas.errors import KatasError
+from triton_katas.evidence import mistake_findings
 from triton_katas.site import pitfalls
 
 
 @pytest.fixture
-def one_mistake(scratch_problem, tmp_path, monkeypatch):
+def one_mistake(problem):
     """`matmul` with only its first mistake, the missing mask along K, and an empty cache."""
-    monkeypatch.setenv("KATAS_CACHE", str(tmp_path / "cache"))
-    with scratch_problem.spec_path.open("a") as spec:
+    with problem.spec_path.open("a") as spec:
         spec.write("MISTAKES = MISTAKES[:1]\n")
-    return scratch_problem
+    return problem
 
 
 def test_a_pitfall_shows_the_diff_the_fooled_run_and_the_finding(one_mistake, monkeypatch):
@@ -25,6 +25,17 @@ def test_a_pitfall_shows_the_diff_the_fooled_run_and_the_finding(one_mistake, mo
     assert "error[out-of-bounds]" in html and "missing tail mask" in html
     monkeypatch.setattr(runner, "Child", None)  # a second build runs nothing
     assert pitfalls.section(one_mistake) == html
+
+
+def test_kept_findings_spare_the_grader_until_they_are_damaged(one_mistake, monkeypatch, tmp_path):
+    mistake_findings.main()
+    html = pitfalls.section(one_mistake)
+    monkeypatch.setenv("KATAS_CACHE", str(tmp_path / "empty"))
+    monkeypatch.setattr(grader, "check_source", lambda *_: pytest.fail("judged again"))
+    assert pitfalls.section(one_mistake) == html and "CPU interpreter of Triton\n3." in html
+    mistake_findings.path(one_mistake).write_text("{")
+    with pytest.raises(pytest.fail.Exception, match="judged again"):
+        pitfalls.section(one_mistake)
 
 
 def test_a_mistaken_line_does_not_keep_the_comment_of_the_right_one(one_mistake):

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, ParamSpec
 
 from triton_katas import catalog
-from triton_katas.records import canonical, definitions, memo
+from triton_katas.records import canonical, definitions, fingerprints, memo
 from triton_katas.records.reach import PACKAGE, Reach, module_file
 
 _Parameters = ParamSpec("_Parameters")
@@ -62,10 +62,21 @@ def _imported(tree: ast.Module) -> list[definitions.Dotted]:
     return bound + [tuple(name.split(".")) for name in plain]
 
 
-def code_of(module: str) -> str:
+@functools.cache
+def _behind(module: str) -> tuple[list[Path], set[str]]:
     own = Path(str(sys.modules[module].__file__))
     files, libraries = imports_of(own)
-    texts = [file.read_text(encoding="utf-8") for file in (own, *files)]
+    return [own, *files], libraries
+
+
+def meaning_of(module: str) -> str:
+    """Return a digest of our code behind a module, which is the same on every machine."""
+    return fingerprints.of_files(_behind(module)[0])
+
+
+def code_of(module: str) -> str:
+    files, libraries = _behind(module)
+    texts = [file.read_text(encoding="utf-8") for file in files]
     return canonical.digest(sys.version, *texts, *map(_version, sorted(libraries)))
 
 

@@ -39,8 +39,6 @@ class Settings:
         later: How many times `timeout` the compiler may take, and likewise the GPU. The file is
             known to end by then.
         reveal: Give the line and the cause even for a drill's file.
-        fixed: The file without its bug, where that is known. The search is then made only if an
-            edit like that fix may mend it. It is the usual search, and learns nothing from this.
     """
 
     timeout: float = runner.Limits.seconds
@@ -52,7 +50,6 @@ class Settings:
     search: float = SEARCH_SECONDS
     later: float = 5
     reveal: bool = False
-    fixed: str | None = None
 
 
 def interpret(file: Submission, problem: Problem, settings: Settings) -> list[Finding]:
@@ -61,10 +58,7 @@ def interpret(file: Submission, problem: Problem, settings: Settings) -> list[Fi
     target = settings.target or interpreter.DEFAULT_TARGET
     interpreter.pretend_cuda(target)
     session = replace(
-        open_session(file, problem, target),
-        search=settings.search,
-        fixed=settings.fixed,
-        titled=send_title,
+        open_session(file, problem, target), search=settings.search, titled=send_title
     )
     try:
         with time_limit(session, settings.timeout):

@@ -40,7 +40,6 @@ class Session(Harness):
     searching: Callable[[bool], None] = lambda begun: None  # hears a search begin, and end
     titled: Callable[[str], None] = lambda title: None  # hears whose prints come next
     search: float = SEARCH_SECONDS
-    fixed: str | None = None  # as in `Settings`
     began: float = field(default_factory=time.process_time)
     tf32: bool = False  # give float32 inputs only the bits that TF32 keeps
     bare: bool = False  # the file has no launcher to judge, so the adapter makes one

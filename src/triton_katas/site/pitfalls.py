@@ -39,7 +39,7 @@ def ending(pitfall: Pitfall) -> str:
 
 def _pitfall(pitfall: Pitfall) -> str:
     badge = markup.badge("Fooled", "bad") if pitfall.result is True else markup.badge("Not fooled")
-    more = f' <a href="../../{escape(pitfall.see)}">What this error means</a>.'
+    more = f' <a href="../../{escape(pitfall.said.see)}">What this error means</a>.'
     return f"""<div class="k-pitfall" id="{pitfall.mistake.anchor}" markdown="1">
 
 **{pitfall.mistake.name}.** {pitfall.mistake.why}
@@ -47,8 +47,9 @@ def _pitfall(pitfall: Pitfall) -> str:
 <div data-search-exclude>
 {diff(pitfall.source, pitfall.fixed)}
 <p>{badge} Before the fix, plain <code>run()</code> {ending(pitfall)}.
-<code>katas check</code>, with no GPU, said this.{more}</p>
-<pre class="k-pitfall__finding"><samp>{escape(pitfall.finding)}</samp></pre>
+<code>katas check</code> said this, in the CPU interpreter of Triton
+{escape(pitfall.said.triton)}.{more}</p>
+<pre class="k-pitfall__finding"><samp>{escape(pitfall.said.finding)}</samp></pre>
 </div>
 
 </div>"""

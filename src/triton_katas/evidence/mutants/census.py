@@ -12,10 +12,9 @@ from typing import Literal
 from triton_katas import catalog, grader, interpreter, runner
 from triton_katas.catalog import Problem
 from triton_katas.errors import Code
-from triton_katas.evidence.cache import imports_of
+from triton_katas.evidence.cache import meaning_of
 from triton_katas.evidence.mutants.slips import Slip, slips
-from triton_katas.grader import check
-from triton_katas.records import canonical, documents
+from triton_katas.records import documents
 from triton_katas.submission.file import Submission
 
 FORMAT_VERSION = 1
@@ -79,8 +78,7 @@ def save(census: Census, to: Path) -> None:
 
 def fingerprint() -> str:
     """Return a digest of the grader's code, without its comments and layout."""
-    files = imports_of(Path(check.__file__))[0]
-    return canonical.digest(*(canonical.of_tree(canonical.parse(file)) for file in files))
+    return meaning_of(grader.__name__)
 
 
 def right_files() -> dict[str, str]:

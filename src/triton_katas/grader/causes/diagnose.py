@@ -7,15 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from triton_katas.errors import Code
-from triton_katas.grader.causes import (
-    bad_values,
-    elements,
-    leaks,
-    lookalikes,
-    prospects,
-    repairs,
-    tails,
-)
+from triton_katas.grader.causes import bad_values, elements, leaks, lookalikes, repairs, tails
 from triton_katas.grader.causes.scopes import survey
 from triton_katas.grader.causes.trials import CONFIRM_SECONDS, TooSlow, Trials, limited, narrowed
 from triton_katas.grader.findings import LOADING, Cause, Finding, OutOfTime, Rejected
@@ -126,10 +118,6 @@ def _repair(session: Session, failure: Failure, birth: Cause | None, end: float)
         there = [edit for edit in edits if edit.line == birth.line][:_AT_A_BIRTH]
         edits = [*there, *edits]
     trials = Trials(session, probe, failure.passed, failure.later, usual)
-    if session.fixed is not None:
-        hopes = prospects.best(edits, session.submission.source, session.fixed)
-        if not any(trials.promises(edit, end) for edit in hopes):
-            return None
     found = None
     for edit in edits:
         if time.process_time() > end:

@@ -116,7 +116,7 @@ class Trials:
         if (source := edit.apply(self._session.submission.source)) in self._tried:
             return False
         self._tried.add(source)
-        if not self.promises(edit, end):
+        if not self._promises(edit, end):
             return False
         with contextlib.suppress(TooSlow, Rejected, Exception):
             with limited(min(_TRIAL_SECONDS, end - time.process_time())):
@@ -124,7 +124,7 @@ class Trials:
             return self._confirmed(trial, end)
         return False
 
-    def promises(self, edit: Edit, end: float) -> bool:
+    def _promises(self, edit: Edit, end: float) -> bool:
         """Return whether an edit gets past the quick tests, which refute most."""
         self._sieves.sort(key=lambda sieve: sieve.price)
         # An edit may make the file do anything.
