@@ -23,6 +23,7 @@ FORMAT_VERSION = 1
 # The search is short: many of these take more than one edit, and the page gives the fix anyway.
 _SETTINGS = grader.Settings(runner.PATIENT.seconds, gpu=False, run_first=False, search=4.0)
 _log = logging.getLogger("mkdocs.plugins.katas")
+_uncommented = functools.lru_cache(maxsize=64)(uncommented)
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def path(problem: Problem) -> Path:
 
 def mistaken(problem: Problem, mistake: spec.Mistake) -> str:
     """Return the file with no comments, since one of the right line is seldom true of the wrong."""
-    return uncommented(mistake.apply(problem.solution()))
+    return _uncommented(mistake.apply(problem.solution()))
 
 
 def stored(problem: Problem) -> list[Said] | None:

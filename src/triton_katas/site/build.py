@@ -59,6 +59,7 @@ class Build:
             snippet_runs.forget()
             endings.forget()
             _rendered.clear()
+        self.listings: dict[str, list[str]] = {}
         self.docs, self.problems = root / "docs", catalog.problems(root)
         self.only = {
             f"{name}.md" if (self.docs / f"{name}.md").is_file() else _page(catalog.find(name))
@@ -115,13 +116,18 @@ class Build:
             page.meta["description"] = page.meta["idea"].replace("`", "").replace('"', "'")
         if not self._wants(path := page.file.src_uri) and path not in self.pages:
             return f"This page was left out of a partial build, by `{ONLY_VARIABLE}`."
-        return includes.expand(self.pages.get(path, markdown), self.examples.get(path, {}))
+        whole = includes.expand(self.pages.get(path, markdown), self.examples.get(path, {}))
+        lighter, self.listings[path] = listing.set_aside(whole)
+        return lighter
 
     @_reported()
     def on_page_content(self, html: str, page: Page, files: Files, **_: object) -> str:
         """Fail if an executed block did, then finish its links and render the maths."""
         _guard.check(page.file.src_uri, html)
         return maths.render(page.file.src_uri, links.resolve(html, page, files))
+
+    def on_post_page(self, html: str, page: Page, **_: object) -> str:
+        return listing.put_back(html, self.listings.get(page.file.src_uri, []))
 
     @_reported()
     def on_post_build(self, config: MkDocsConfig) -> None:

@@ -45,4 +45,5 @@ def _passed_on(event: str) -> Any:
 on_files = _passed_on("on_files")
 on_page_markdown = _passed_on("on_page_markdown")
 on_page_content = _passed_on("on_page_content")
+on_post_page = _passed_on("on_post_page")
 on_post_build = _passed_on("on_post_build")

@@ -11,6 +11,9 @@ from pygments.lexers import PythonLexer
 from triton_katas.catalog import Problem
 from triton_katas.submission.starter import starter
 
+_LINES = re.compile(r'(?<=-code">)<span class="k-line".*?(?=</code>)', re.S)
+_GAP = "<k-lines></k-lines>"
+
 
 def downloads(problem: Problem) -> dict[str, str]:
     """Return the files that are published beside the problem's page, by name."""
@@ -62,6 +65,19 @@ def file_box(
         f'<div class="highlight no-copy"><pre><code id="{anchor}-code">{lines}</code></pre></div>'
         "</div>"
     )
+
+
+def set_aside(markdown: str) -> tuple[str, list[str]]:
+    """Return a page without the lines of its listings, and those lines.
+
+    They are most of its tags, which Markdown and the search index would each take seconds to parse.
+    """
+    return _LINES.sub(_GAP, markdown), _LINES.findall(markdown)
+
+
+def put_back(html: str, aside: Sequence[str]) -> str:
+    """Return the rendered page with the lines that were `set_aside`."""
+    return "".join(a + b for a, b in zip(html.split(_GAP), [*aside, ""], strict=True))
 
 
 def line(html: str, marks: str = "", anchor: str = "") -> str:
